@@ -8,9 +8,10 @@ from hydrant.agent.registry import Holding
 from hydrant.agent.tools import Effect, Tool
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError
+from hydrant.domain.sessions import folder_of
 from hydrant.domain.transcript import AssistantMessage, ModelReply
 from hydrant.ports.rings import Ring
-from hydrant.sessions import directory, orders, payloads
+from hydrant.sessions import directory, orders
 from hydrant.sessions.orders import Order
 from tests.audit.world import ALICE, BOB, GROUP, World
 from tests.support.agent import CHAT, SESSION, until
@@ -46,7 +47,7 @@ async def test_a_session_is_erased_with_all_that_it_left_and_goes_on(world, port
     waiting = await world.write("publish zebra")
     await question(world, SESSION)
     queued = await world.write(LONG)
-    await world.backend.blobs.put(f"{payloads.folder(SESSION)}/stray", b"zebra")
+    await world.backend.blobs.put(f"{folder_of(SESSION)}/stray", b"zebra")
 
     receipt = await world.forget(SESSION)
 

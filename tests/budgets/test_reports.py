@@ -7,8 +7,8 @@ import secrets
 
 from hydrant.agent.budget_rows import LEDGER
 from hydrant.domain.inbox import Command, Rights
-from hydrant.features.sandbox import lifecycle
 from hydrant.ports.table import Update
+from hydrant.sandbox import lifecycle
 from tests.budgets.till import Till, budgeted, say, usage
 from tests.support.agent import SESSION
 from tests.support.model_server import ModelServer

@@ -42,7 +42,10 @@ def small(tmp_path, monkeypatch):
 
 def test_the_layer_holds_the_project_and_only_arm_binaries(layer):
     names = layer.namelist()
-    assert {"python/hydrant/wiring/aws_worker.py", "python/hydrant/backends/runner.py.txt"} <= set(names)
+    assert {
+        "python/hydrant/wiring/aws_worker.py",
+        "python/hydrant/backends/sandbox_image/runner/server.py",
+    } <= set(names)
     assert {layer.read(name)[18:20] for name in names if name.endswith(".so")} == {ELF_AARCH64}
     assert not [name for name in names if "cpython-3" in name and "cpython-313" not in name]
     assert sum(entry.file_size for entry in layer.filelist) <= build.MAX_BYTES

@@ -6,13 +6,14 @@ import pytest
 from PIL import Image
 
 from hydrant.agent import media
+from hydrant.agent.content import Unusable, examine
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Attachment
 from hydrant.domain.redaction import conceal
+from hydrant.domain.sessions import folder_of
 from hydrant.features.erasure.forgetting import Plan, forget, plan_for
-from hydrant.features.media.content import Unusable, examine
 from hydrant.ports.channels import Refused, TryLater
-from hydrant.sessions import blanking, keys, payloads
+from hydrant.sessions import blanking, keys
 from tests.support.agent import SESSION, until
 from tests.support.media import MediaAgent, pdf, picture
 from tests.support.model_server import PROVIDERS, Fail, Say
@@ -93,8 +94,8 @@ def test_what_cannot_be_read_says_why(make, reason):
 
 async def test_each_failure_is_named_and_the_rest_is_answered(start, server):
     agent = await start(media={"max_megabytes": 1})
-    await agent.backend.blobs.put(foreign := f"{payloads.folder('main:named:other')}/1", b"theirs")
-    await agent.backend.blobs.put(own := f"{payloads.folder(SESSION)}/1", GREEN)
+    await agent.backend.blobs.put(foreign := f"{folder_of('main:named:other')}/1", b"theirs")
+    await agent.backend.blobs.put(own := f"{folder_of(SESSION)}/1", GREEN)
     await agent.say(
         "look",
         agent.file("stated", b"", size=2**21),
@@ -162,7 +163,7 @@ async def test_a_new_worker_fetches_only_what_the_last_had_not_stored(tmp_path, 
 
 async def test_an_erasure_spares_the_files_of_a_message_that_still_waits(tmp_path, server):
     agent = MediaAgent(tmp_path, server.config())
-    await agent.post("look", Attachment("image", "a.png", blob=(key := f"{payloads.folder(SESSION)}/1")))
+    await agent.post("look", Attachment("image", "a.png", blob=(key := f"{folder_of(SESSION)}/1")))
     assert await blanking.item_blobs(agent.backend, SESSION) == {key}
     await agent.local.close()
 

@@ -8,8 +8,8 @@ import pytest
 
 from hydrant.domain import events as ev
 from hydrant.domain.redaction import conceal
-from hydrant.features.sandbox import lifecycle
 from hydrant.ports.channels import Refused, TryLater
+from hydrant.sandbox import lifecycle
 from tests.support.agent import SESSION
 from tests.support.model_server import Calls
 

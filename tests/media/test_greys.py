@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from hydrant.features.media.content import examine
+from hydrant.agent.content import examine
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])

@@ -25,14 +25,16 @@ HOLD = "until [ -e go ]; do sleep 0.02; done"
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, tmp_path_factory):
     processes = []
+    archive = tmp_path_factory.mktemp("runner") / "runner.pyz"
+    archive.write_bytes(runner_source())
 
     def start(idle=120):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             settings = {"secret": SECRET, "idle": idle, "fd": listener.fileno()}
             process = subprocess.Popen(
-                [sys.executable, "-I", "-S", ROOT / "sandbox_image" / "runner.py"],
+                [sys.executable, "-I", "-S", archive],
                 env=clean_env(HYDRANT_RUNNER=json.dumps(settings)),
                 cwd=tmp_path,
                 pass_fds=[listener.fileno()],
@@ -72,9 +74,10 @@ def post(connection, path, body, **headers):
 
 
 def test_it_needs_only_the_standard_library_and_the_syntax_of_python_3_9():
-    nodes = list(ast.walk(ast.parse(runner_source(), feature_version=(3, 9))))
+    sources = [path.read_text() for path in (ROOT / "sandbox_image" / "runner").glob("*.py")]
+    nodes = [node for source in sources for node in ast.walk(ast.parse(source, feature_version=(3, 9)))]
     modules = {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
-    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
     assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names
 
 

@@ -14,7 +14,7 @@ from hydrant.config.reader import Loaded
 from hydrant.config.schema import Config
 from hydrant.domain.events import ToolWaiting
 from hydrant.domain.inbox import Message, Stop
-from hydrant.features.sandbox import lifecycle
+from hydrant.sandbox import lifecycle
 from hydrant.wiring.local import Local
 from tests.support.model_server import Calls, ModelServer
 from tests.support.sandboxes import eventually, new_launch
@@ -153,7 +153,7 @@ async def test_a_dead_sandbox_is_replaced_and_the_model_hears_if_its_files_are_g
 
 
 async def test_a_long_command_makes_the_turn_wait(agent_on, local, monkeypatch):
-    monkeypatch.setattr("hydrant.features.sandbox.commands._FIRST_WAIT", 0)
+    monkeypatch.setattr("hydrant.sandbox.running._FIRST_WAIT", 0)
     agent = agent_on(local)
     turn = await agent.slow_command()
     assert await eventually(agent.waits) == ["the command to end"]
@@ -225,7 +225,7 @@ async def test_a_task_that_cannot_start_is_a_plain_error(agent_on, fargate, ecs,
 
 
 async def test_an_idle_sandbox_is_stopped_but_not_a_busy_one(agent_on, launcher, monkeypatch):
-    monkeypatch.setattr("hydrant.features.sandbox.commands._FIRST_WAIT", 0)
+    monkeypatch.setattr("hydrant.sandbox.running._FIRST_WAIT", 0)
     agent = agent_on(launcher, idle_seconds=1)
     assert (await agent.shell("sleep 2.5; echo whole")).endswith("whole")
     assert await eventually(lambda: none_running(launcher))

@@ -12,7 +12,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 from hydrant.agent.registry import Registry
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Attachment, Message
-from hydrant.sessions import payloads
+from hydrant.domain.sessions import folder_of
 from hydrant.wiring.runtime import BUILT_IN, Runtime
 from tests.support.agent import CHAT, OWNER, SESSION, Agent, MemoryChat
 
@@ -94,5 +94,5 @@ class MediaAgent(Agent):
                     return reply.text
 
     async def blobs(self):
-        keys = await self.backend.blobs.under(payloads.folder(SESSION))
+        keys = await self.backend.blobs.under(folder_of(SESSION))
         return {key: await self.backend.blobs.get(key) for key in keys}

@@ -101,7 +101,8 @@ class Asking:
 
     def _leave_out(self, turn: Turn, entries: set[int], reason: str) -> None:
         self._journal.record(ev.MediaLeftOut(tuple(sorted(entries))))
-        if names := [event.name for seq, event in turn.attached.items() if seq in entries and not event.text]:
+        left_out = (event for seq, event in turn.attached.items() if seq in entries)
+        if names := [event.name for event in left_out if not event.text and not event.call]:
             notice = f"The model could not take {', '.join(names)} ({reason.rstrip('.')})."
             self._journal.record(ev.Reply(notice, turn.request.reply_to, turn.request.id))
 

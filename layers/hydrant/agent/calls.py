@@ -2,28 +2,35 @@
 
 import asyncio
 import logging
+import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
+from msgspec import structs
+
 from hydrant.agent.catalogue import Catalogue
-from hydrant.agent.context import Call, Services, Wait
+from hydrant.agent.content import Unusable, examine
+from hydrant.agent.context import Call, Output, Services, Wait
 from hydrant.agent.gate import Admitted, Gate
 from hydrant.agent.journal import Journal
 from hydrant.agent.settings import for_chat
 from hydrant.agent.state import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError, first_of
-from hydrant.domain.inbox import CallResult, File
+from hydrant.domain.inbox import CallResult, File, Notice
 from hydrant.domain.redaction import redact
+from hydrant.domain.sessions import derived_id, folder_of, root_of
 from hydrant.domain.text import clip
+from hydrant.domain.transcript import Medium
 
 log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARACTERS = 30_000
 MAX_AT_ONCE = 40
+MAX_PICTURES = 8
 _FIRST_POLL = 2
 _CAPTION_CHARACTERS = 500  # a longer one goes ahead of its file
 _DELIVERY_SECONDS = 20
@@ -91,7 +98,7 @@ class Calls:
 
     async def _invoke(self, ready: Admitted, sharing: int) -> Wait | None:
         began = time.monotonic()
-        outcome: str | Wait | Exception
+        outcome: str | Output | Wait | Exception
         try:
             outcome = await ready.tool.run(self._context(ready.state), ready.arguments)
         except BackendError:
@@ -103,12 +110,36 @@ class Calls:
             outcome = ToolError(f"{ready.tool.name} failed unexpectedly ({type(error).__name__}: {error}).")
         if isinstance(outcome, Wait):
             return outcome
+        if isinstance(outcome, Output):
+            self._journal.record(*await self._pictures(ready, outcome.images[:MAX_PICTURES]))
+            more = len(outcome.images) > MAX_PICTURES
+            outcome = outcome.text + (
+                f"\n[Only the first {MAX_PICTURES} pictures are shown.]" if more else ""
+            )
         result = call_result(
             ready.state.key, str(outcome), isinstance(outcome, Exception), not ready.tool.trusted
         )
         self._journal.record(ev.ToolFinished(result, round((time.monotonic() - began) / sharing, 3)))
         await self._journal.commit()
         return None
+
+    async def _pictures(self, ready: Admitted, images: Sequence[bytes]) -> list[ev.Attached]:
+        events = []
+        for index, data in enumerate(images):
+            name = f"Picture {index + 1} from {ready.tool.name}"
+            event = ev.Attached(self._turn.request.id, index, name, call=ready.state.key)
+            try:
+                content = await asyncio.to_thread(examine, data)
+                if not content.data:
+                    raise Unusable("it is no image")
+            except Unusable as error:
+                events.append(structs.replace(event, fault=f"Reason: {error}."))
+                continue
+            blob = f"{folder_of(self._journal.session)}/{secrets.token_hex(16)}"
+            await self._services.backend.blobs.put(blob, content.data)
+            medium = Medium(f"picture-{index + 1}", content.mime, blob, len(content.data), content.tokens)
+            events.append(structs.replace(event, medium=medium))
+        return events
 
     async def _begin_waits(self, waits: list[tuple[Admitted, Wait]]) -> None:
         first = [ready for ready, _ in waits if ready.state.wait is None]
@@ -139,9 +170,13 @@ class Calls:
 
         request = self._journal.state.marked(self._turn.request)
         services = replace(self._services, config=for_chat(self._services.config, request.settings))
-        return Call(
-            services, self._journal.session, request, call.key, call.saved, save, partial(self._post, call)
-        )
+        post = partial(self._post, call)
+        return Call(services, self._journal.session, request, call.key, call.saved, save, post, self._tell)
+
+    async def _tell(self, text: str) -> None:
+        about = self._turn.request.root
+        notice = Notice(f"told-{derived_id(about.turn, text)}", text, about)
+        await self._services.inbox.send(root_of(self._journal.session), notice)
 
     async def _post(self, call: CallState, file: File) -> bool:
         request, outbox = self._turn.request, self._journal.state.outbox

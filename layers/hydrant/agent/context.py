@@ -42,11 +42,21 @@ class Call:
     save: Callable[[str], Awaitable[None]]  # journals the state before it returns
     # Sends the requester a file and sets `state`. False while it is on its way; `ToolError` if it failed.
     post: Callable[[File], Awaitable[bool]]
+    # Says something in the root session's chat, once per turn and text.
+    tell: Callable[[str], Awaitable[None]]
 
     @property
     def id(self) -> str:
         """Unique in the deployment and the same on every run of this call: an idempotency key."""
         return derived_id(self.session, self.request.id, self.key)
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result with pictures for the model. One that cannot be shown is replaced by a note."""
+
+    text: str
+    images: tuple[bytes, ...] = ()
 
 
 @dataclass(frozen=True)

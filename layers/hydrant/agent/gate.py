@@ -17,7 +17,7 @@ from hydrant.agent.scopes import covered
 from hydrant.agent.state import CallState, Turn
 from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.domain import events as ev
-from hydrant.domain.errors import HydrantError, ToolError
+from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import CallResult, Notice
 from hydrant.domain.sessions import agent_of, depth_of, derived_id, root_of
 
@@ -51,7 +51,7 @@ class Gate:
         """The open calls that may run, or until when a person is waited for. The others end here."""
         if (asked := self._turn.asked) and not await self._settled(asked):
             return asked.until
-        judged = [pair for call in self._turn.open_calls if (pair := self._judge(call))]
+        judged = [pair for call in self._turn.open_calls if (pair := await self._judge(call))]
         if any(verdict is Verdict.ASK for _, verdict in judged):
             standing = await self._granted()
             unsure = [
@@ -82,18 +82,23 @@ class Gate:
             await self._approvals.close(asked.approval, "withdrawn")
             self._journal.record(ev.ApprovalSettled(asked.approval, "withdrawn"))
 
-    def _judge(self, call: CallState) -> tuple[Admitted, Verdict] | None:
+    async def _judge(self, call: CallState) -> tuple[Admitted, Verdict] | None:
+        request = self._journal.state.marked(self._turn.request)
         try:
             tool, arguments = self._catalogue.resolve(call.call)
-            admitted = Admitted(call, tool, arguments, tool.intent(arguments))
+            intent = tool.intent(arguments)
+            if tool.refine and not call.started:
+                intent = await tool.refine(self._services, self._journal.session, request, intent)
+            admitted = Admitted(call, tool, arguments, intent)
             if call.started and not call.wait and not tool.repeatable:
                 raise ToolError(UNKNOWN_OUTCOME)
+        except BackendError:
+            raise
         except (ToolError, HydrantError) as error:
             self._journal.record(ev.ToolFinished(CallResult(call.key, str(error), True)))
             return None
         if call.started:
             return admitted, Verdict.RUN
-        request = self._journal.state.marked(self._turn.request)
         match policy.decide(self._services.config, self._agent, request, admitted.intent):
             case Refusal(reason):
                 self._refuse(call, reason)

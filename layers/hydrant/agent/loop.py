@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hydrant.agent import prompt, steering
 from hydrant.agent.asking import Asking, Listener
@@ -13,6 +13,7 @@ from hydrant.agent.budgets import Budget
 from hydrant.agent.calls import Calls
 from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
+from hydrant.agent.hooks import Hooks, Moment, Remark, SendBack
 from hydrant.agent.journal import Journal
 from hydrant.agent.media import Desk
 from hydrant.agent.repetition import repeats
@@ -60,6 +61,7 @@ class Loop:
     catalogue: Catalogue
     model: Callable[[ModelConfig], Awaitable[Model]]
     media: Callable[[], Desk]
+    hooks: Hooks = field(default_factory=Hooks)
     settling: Settling = field(default_factory=Settling)
 
     async def advance(self, journal: Journal, turn: Turn, deadline: float, listener: Listener) -> Outcome:
@@ -131,10 +133,12 @@ class Loop:
             raise TimeoutError
         if not turn.open_calls and (gathered := steering.gathering_until(state, turn)) > time.time():
             return Waiting(gathered)
+        moment = Moment(replace(self.services, config=config), journal.session, state, turn)
         if turn is not state.current:
+            briefings = await asyncio.gather(*(briefing(moment) for briefing in self.hooks.briefings))
             hints = self.catalogue.hints(turn.request.text)
             context = prompt.turn_context(journal.session, state, turn, config.zone, hints)
-            journal.record(ev.TurnStarted(turn.request.id, context))
+            journal.record(ev.TurnStarted(turn.request.id, "\n".join([context, *filter(None, briefings)])))
         if turn.open_calls:
             until = await Calls(self.services, self.catalogue, journal, turn).run_next()
             return None if until is None else Waiting(until)
@@ -157,7 +161,18 @@ class Loop:
         epoch = self._epoch(journal, turn, model)
         meter = Meter(self.services, self.settling, journal, turn.request, model)
         asking = Asking(await self.model(model), model, journal, meter, listener, self.services.backend.blobs)
-        return _conclusion(await asking.ask(turn, epoch, deadline), meter.lowered_by)
+        ended = _conclusion(await asking.ask(turn, epoch, deadline), meter.lowered_by)
+        return await self._reviewed(journal, moment, ended) if ended and ended.ending == "finished" else ended
+
+    async def _reviewed(self, journal: Journal, moment: Moment, ended: Ended) -> Ended | None:
+        for review in self.hooks.reviews:
+            match await review(moment):
+                case SendBack(text):
+                    journal.record(ev.Warned(text))
+                    return None
+                case Remark(text):
+                    ended = replace(ended, text=f"{ended.text}\n\n{text}")
+        return ended
 
     def _epoch(self, journal: Journal, turn: Turn, model: ModelConfig) -> ev.EpochStarted:
         """A new model starts an epoch at once; a new prefix, as after an upgrade, between turns."""

@@ -37,12 +37,14 @@ def carried(turns: Iterable[Turn], model: ModelConfig) -> dict[int, Medium]:
 
 
 def within_bounds(media: dict[int, Medium], turn: Turn) -> set[int]:
-    """The newest that fit. Earlier turns' then keep only half the room, so that the prefix seldom moves."""
+    """The newest that fit. Older ones then keep only half the room, so that the prefix seldom moves."""
     if _load(media.values()) <= 1:
         return set(media)
     kept: dict[int, Medium] = {}
     for seq in reversed(media):
-        if _load([*kept.values(), media[seq]]) <= (1 if seq in turn.attached else 0.5):
+        event = turn.attached.get(seq)
+        wanted = event and (not event.call or seq > turn.answered)
+        if _load([*kept.values(), media[seq]]) <= (1 if wanted else 0.5):
             kept[seq] = media[seq]
     return set(kept)
 

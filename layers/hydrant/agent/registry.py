@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 from hydrant.agent.commands import ChatCommand
 from hydrant.agent.context import Services
+from hydrant.agent.hooks import Briefing, Hooks, Review
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Alarm
@@ -54,6 +55,7 @@ class Registry:
         self.channels: dict[str, Callable[[Services], Channel]] = {}
         self.sweeps: list[Sweep] = []
         self.holdings: dict[str, Holding] = {}
+        self.hooks = Hooks()
 
     def load(self, plugins: Iterable[str]) -> Self:
         for module in plugins:
@@ -75,6 +77,12 @@ class Registry:
     def add_sweep(self, sweep: Sweep) -> None:
         """Run once a day, and when a local server starts, to mend what a crash left behind."""
         self.sweeps.append(sweep)
+
+    def add_briefing(self, briefing: Briefing) -> None:
+        self.hooks.briefings.append(briefing)
+
+    def add_review(self, review: Review) -> None:
+        self.hooks.reviews.append(review)
 
     def add_holding(self, holding: Holding) -> None:
         _add(self.holdings, "holding", holding.name, holding)

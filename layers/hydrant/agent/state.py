@@ -65,9 +65,18 @@ class Turn:
         return self.steps[-1].seq if self.steps else 0
 
     @property
+    def sent_back(self) -> list[str]:
+        """What the model was told about its answers that were not sent."""
+        return [step.warning for step in self.steps if step.warning and not step.calls]
+
+    @property
+    def uploads(self) -> list[ev.Attached]:
+        return [event for event in self.attached.values() if not event.call]
+
+    @property
     def unattached(self) -> list[tuple[Message, int]]:
         """The attachments that are still to be taken in, each as its message and its index there."""
-        done = {(event.turn, event.index) for event in self.attached.values()}
+        done = {(event.turn, event.index) for event in self.uploads}
         return [(m, n) for m in self.messages for n in range(len(m.attachments)) if (m.id, n) not in done]
 
     @property
@@ -290,7 +299,7 @@ class State:
                 self.untrusted |= bool(waiting.request.quoted)
             case ev.Attached() if said := {each.id: each for each in turn.messages}.get(event.turn):
                 turn.attached[entry.seq] = event
-                self.untrusted |= not said.is_spoken(event.index)
+                self.untrusted |= bool(event.call) or not said.is_spoken(event.index)
             case ev.ApprovalAsked():
                 turn.asked = event
             case ev.ApprovalSettled() if (asked := turn.asked) and asked.approval == event.approval:

@@ -9,12 +9,13 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from hydrant.agent.context import Call, Services, Wait
+from hydrant.agent.context import Call, Output, Services, Wait
 from hydrant.agent.scopes import scope
 from hydrant.domain.errors import ToolError
+from hydrant.domain.inbox import Message
 from hydrant.domain.transcript import ToolSpec
 
-ToolFunction = Callable[..., Awaitable[str | Wait]]
+ToolFunction = Callable[..., Awaitable[str | Output | Wait]]
 
 
 class Effect(StrEnum):
@@ -45,6 +46,8 @@ class Tool:
     trusted: bool = False
     # Takes a call's arguments, where they decide its effect or scopes. The default scope is the tool itself.
     assess: Callable[..., Intent] | None = None
+    # Takes the services, the session, the request and that intent, where settings or stored data have a say.
+    refine: Callable[[Services, str, Message, Intent], Awaitable[Intent]] | None = None
     # Takes the services, the agent and the arguments, and raises `ToolError` if the call is bound to fail,
     # so that nobody is asked about it.
     check: Callable[[Services, str, dict[str, Any]], Awaitable[None]] | None = None
@@ -90,7 +93,7 @@ class Tool:
         scopes = tuple(map(scope, intent.scopes)) if intent.effect is Effect.OUTSIDE else ()
         return replace(intent, scopes=scopes, owners_only=intent.owners_only or self.owners_only)
 
-    async def run(self, call: Call, arguments: dict[str, Any]) -> str | Wait:
+    async def run(self, call: Call, arguments: dict[str, Any]) -> str | Output | Wait:
         context = [call] if Call in self._hints.values() else []
         return await self.function(*context, **arguments)
 

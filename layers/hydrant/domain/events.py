@@ -108,7 +108,7 @@ class Steered(Record, frozen=True, tag="steered"):
 
 
 class Attached(Record, frozen=True, tag="attached"):
-    """What became of one attachment of the message `turn`."""
+    """What became of one attachment of the message `turn`, or of one picture that a `call` of it returned."""
 
     turn: str
     index: int
@@ -118,6 +118,7 @@ class Attached(Record, frozen=True, tag="attached"):
     text: str = ""  # of a document, or what was heard
     medium: Medium | None = None
     fault: str = ""
+    call: str = ""
 
 
 class MediaLeftOut(Record, frozen=True, tag="media_left_out"):
@@ -150,7 +151,7 @@ class DryRunSet(Record, frozen=True, tag="dry_run_set"):
 
 
 class Warned(Record, frozen=True, tag="warned"):
-    """A word to the model, sent after the newest tool results."""
+    """A word to the model, sent after the newest step. If that was an answer, the answer is not sent."""
 
     text: str
 

@@ -45,6 +45,11 @@ def depth_of(session: str) -> int:
     return session.count("/")
 
 
+def folder_of(session: str) -> str:
+    """Where its blobs are."""
+    return f"payloads/{derived_id(session)}"
+
+
 def derived_id(*parts: str) -> str:
     """32 hex digits that the same parts always give, which makes a repeated step name the same thing."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]

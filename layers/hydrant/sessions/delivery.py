@@ -11,10 +11,9 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address, File
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import derived_id
+from hydrant.domain.sessions import derived_id, folder_of
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.channels import Channel, Part, Refused, TryLater, Unconfirmed
-from hydrant.sessions import payloads
 from hydrant.sessions.lease import LeaseLost
 
 log = logging.getLogger(__name__)
@@ -98,7 +97,7 @@ def _pieces(channel: Channel, reply: ev.Reply) -> list[_Piece]:
 
 async def _as_file(blobs: Blobs, session: str, outgoing: Outgoing) -> ev.Reply:
     """For an answer that broke off, which would otherwise look complete."""
-    data, blob = outgoing.reply.text.encode(), f"{payloads.folder(session)}/answer-{outgoing.seq}"
+    data, blob = outgoing.reply.text.encode(), f"{folder_of(session)}/answer-{outgoing.seq}"
     await blobs.put(blob, data)
     files = (File("answer.md", "text/markdown", blob, len(data)), *outgoing.reply.files)
     notice = "The rest of that answer could not be sent as text, so here is all of it as a file."

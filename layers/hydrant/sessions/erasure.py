@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from hydrant.agent.registry import Holding, Turns
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
-from hydrant.domain.sessions import child_session, depth_of, derived_id
+from hydrant.domain.sessions import child_session, depth_of, derived_id, folder_of
 from hydrant.ports.table import ConditionFailed, Update
-from hydrant.sessions import blanking, chain, directory, keys, orders, payloads
+from hydrant.sessions import blanking, chain, directory, keys, orders
 from hydrant.sessions.alarms import Alarms
 from hydrant.sessions.intake import Intake
 from hydrant.sessions.journal import SessionJournal
@@ -56,7 +56,7 @@ class Erasure:
         backend, session, entries = self._backend, self._session, 0
         if order := await orders.find(backend.table, self._name):
             # Listed first, so that the blob of a message that is just being sent is not taken for a stray.
-            blobs = set(await backend.blobs.under(payloads.folder(session)))
+            blobs = set(await backend.blobs.under(folder_of(session)))
             seq, spans = await self._recorded() or await self._record(order)
             blobs -= await blanking.blank(backend, self._lease, seq, spans, self._journal.end[0])
             blobs -= await blanking.item_blobs(backend, session)

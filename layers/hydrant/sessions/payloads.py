@@ -8,7 +8,7 @@ import msgspec
 
 from hydrant.domain.inbox import Item
 from hydrant.domain.records import FORMAT
-from hydrant.domain.sessions import derived_id
+from hydrant.domain.sessions import folder_of
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.table import Row, Value
 
@@ -20,15 +20,11 @@ _decode_item = msgspec.json.Decoder(Item).decode
 T = TypeVar("T")
 
 
-def folder(session: str) -> str:
-    return f"payloads/{derived_id(session)}"
-
-
 async def pack(blobs: Blobs, session: str, data: bytes) -> dict[str, Value]:
     if len(data) <= INLINE_BYTES:
         return {"data": data}
     # A fresh key each time, so that a worker that has lost its lease overwrites nothing.
-    key = f"{folder(session)}/{secrets.token_hex(16)}"
+    key = f"{folder_of(session)}/{secrets.token_hex(16)}"
     await blobs.put(key, data)
     return {"blob": key}
 

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from itertools import count
 
+from hydrant.domain.sessions import folder_of
 from hydrant.ports.blobs import Blobs
-from hydrant.sessions import payloads
 
 FOLDER = "/workspace/uploads"
 
@@ -40,4 +40,4 @@ def _plain(text: str) -> str:
 
 
 def _folder(session: str) -> str:
-    return f"{payloads.folder(session)}/uploads"
+    return f"{folder_of(session)}/uploads"

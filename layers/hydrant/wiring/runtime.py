@@ -40,6 +40,8 @@ BUILT_IN = (
     "hydrant.features.audit",
     "hydrant.features.erasure",
     "hydrant.features.sandbox",
+    "hydrant.features.shell",
+    "hydrant.features.files",
     "hydrant.features.schedules",
     "hydrant.features.secrets",
     "hydrant.features.subagents",
@@ -74,7 +76,9 @@ class Runtime:
         self.feed = Feed(backend.table, backend.blobs)
         self.alarms = Alarms(backend.table, backend.blobs, backend.timers, self.inbox)
         self.services = Services(config, backend, self.inbox, self.alarms, references)
-        loop = Loop(self.services, Catalogue(self.registry.tools), self._model, self._media)
+        loop = Loop(
+            self.services, Catalogue(self.registry.tools), self._model, self._media, self.registry.hooks
+        )
         crew = Crew(loop, self._channel, self.registry.alarms, self.registry.commands, self.secrets, listener)
         self.worker = Worker(crew, self.feed.changed, self.registry.holdings)
 

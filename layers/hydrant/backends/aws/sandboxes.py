@@ -42,11 +42,13 @@ CONTAINER = "sandbox"
 _URL_SECONDS = 900
 _DESCRIBE_AT_ONCE = 100
 _BOOTSTRAP = """\
-import hashlib, os, sys, urllib.request
+import hashlib, os, runpy, sys, urllib.request
 source = urllib.request.urlopen(os.environ.pop("HYDRANT_RUNNER_URL"), timeout=30).read()
 if hashlib.sha256(source).hexdigest() != sys.argv[1]:
     sys.exit("The runner that was fetched is not the one that the worker stored.")
-exec(compile(source, "runner.py", "exec"))
+with open("/tmp/runner.pyz", "wb") as file:
+    file.write(source)
+runpy.run_path(file.name)
 """
 
 
@@ -131,7 +133,7 @@ class FargateSandboxes:
             "HYDRANT_RUNNER": json.dumps(
                 {"secret": launch.secret, "idle": launch.idle_seconds, "port": PORT}
             ),
-            "HYDRANT_RUNNER_URL": await self._publish(f"runner/{digest}.py", source),
+            "HYDRANT_RUNNER_URL": await self._publish(f"runner/{digest}.pyz", source),
         }
         container = {
             "name": CONTAINER,

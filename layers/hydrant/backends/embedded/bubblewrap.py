@@ -22,7 +22,7 @@ _SETTINGS = (
     *("ca-certificates", "crypto-policies", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf"),
 )
-_RUNNER = "/run/hydrant/runner.py"
+_RUNNER = "/run/hydrant/runner.pyz"
 
 
 def find_bubblewrap() -> str:

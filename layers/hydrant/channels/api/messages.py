@@ -10,8 +10,8 @@ from hydrant.agent.scopes import scope
 from hydrant.client.bodies import NewMessage, Upload
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Attachment, AttachmentKind, Command, Message
+from hydrant.domain.sessions import folder_of
 from hydrant.ports.blobs import Blobs
-from hydrant.sessions import payloads
 from hydrant.sessions.door import parse
 
 _KINDS: dict[str, AttachmentKind] = {"image": "image", "audio": "audio", "video": "video"}
@@ -53,7 +53,7 @@ async def _stored(blobs: Blobs, session: str, upload: Upload) -> Attachment:
     import mimetypes
 
     mime = mimetypes.guess_type(f"file.{upload.name.rpartition('.')[2]}")[0] or "application/octet-stream"
-    blob = f"{payloads.folder(session)}/{secrets.token_hex(16)}"
+    blob = f"{folder_of(session)}/{secrets.token_hex(16)}"
     await blobs.put(blob, upload.data)
     kind = _KINDS.get(mime.partition("/")[0], "document")
     return Attachment(kind, upload.name, mime, len(upload.data), blob=blob)

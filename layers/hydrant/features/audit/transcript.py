@@ -7,10 +7,10 @@ from hydrant.agent.context import Services
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import CallResult, File, Message, Request, Results
-from hydrant.domain.sessions import derived_id
+from hydrant.domain.sessions import derived_id, folder_of
 from hydrant.domain.transcript import AssistantMessage, ModelReply
 from hydrant.features.audit import export
-from hydrant.sessions import chain, orders, payloads
+from hydrant.sessions import chain, orders
 from hydrant.sessions.redacting import redacted
 
 # Discord takes files of 10 MiB.
@@ -84,7 +84,7 @@ async def send(invocation: Invocation) -> str | Response:
 
 async def forget(services: Services, session: str) -> None:
     """A file holds the words of many turns, so it goes with any of them."""
-    for blob in await services.backend.blobs.under(payloads.folder(session)):
+    for blob in await services.backend.blobs.under(folder_of(session)):
         if blob.startswith(_prefix(session)):
             await services.backend.blobs.delete(blob)
 
@@ -99,4 +99,4 @@ async def _records(invocation: Invocation, view: _View) -> AsyncIterator[export.
 
 
 def _prefix(session: str) -> str:
-    return f"{payloads.folder(session)}/export-"
+    return f"{folder_of(session)}/export-"

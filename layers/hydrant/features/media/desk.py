@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from hydrant.agent.content import TEXT_CHARACTERS, Unusable, examine
 from hydrant.agent.context import Services
 from hydrant.agent.journal import Journal
 from hydrant.agent.state import Turn
@@ -20,12 +21,12 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Attachment, File, Message
 from hydrant.domain.redaction import redact
+from hydrant.domain.sessions import folder_of
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import Medium
-from hydrant.features.media.content import TEXT_CHARACTERS, Unusable, examine
 from hydrant.ports.channels import Fetching, Refused, TryLater, Unconfirmed
 from hydrant.ports.models import ModelError, Speech
-from hydrant.sessions import payloads, uploads
+from hydrant.sessions import uploads
 from hydrant.sessions.delivery import Channels
 
 log = logging.getLogger(__name__)
@@ -50,11 +51,11 @@ class MediaDesk:
         event = ev.Attached(message.id, index, name)
         await journal.commit()
         try:
-            if len(turn.attached) >= PER_TURN:
+            if len(turn.uploads) >= PER_TURN:
                 raise Unusable(f"one request takes at most {PER_TURN} files")
             async with asyncio.timeout(_SECONDS):
                 data = await self._fetch(journal.session, message, attachment)
-            place = turn.received, len(turn.attached)
+            place = turn.received, len(turn.uploads)
             key, stored = await uploads.store(blobs, journal.session, place, name, data)
             event = replace(event, blob=key, path=f"{uploads.FOLDER}/{stored}")
             async with asyncio.timeout(_SECONDS):
@@ -97,7 +98,7 @@ class MediaDesk:
         if attachment.size > limit:
             raise too_large
         if attachment.blob:
-            is_own = posixpath.dirname(attachment.blob).startswith(payloads.folder(session))
+            is_own = posixpath.dirname(attachment.blob).startswith(folder_of(session))
             data = await self.services.backend.blobs.get(attachment.blob) if is_own else None
         elif message.reply_to and isinstance(channel := await self.channels(message.reply_to), Fetching):
             data = await _download(channel, attachment, limit)
@@ -138,7 +139,7 @@ class MediaDesk:
         return clip(redact(heard.strip()), TEXT_CHARACTERS)
 
     async def _keep(self, session: str, data: bytes) -> str:
-        key = f"{payloads.folder(session)}/{secrets.token_hex(16)}"
+        key = f"{folder_of(session)}/{secrets.token_hex(16)}"
         await self.services.backend.blobs.put(key, data)
         return key
 

@@ -3,7 +3,7 @@
 from hydrant.agent.context import Services
 from hydrant.agent.registry import Holding
 from hydrant.domain.sessions import depth_of
-from hydrant.features.sandbox import lifecycle
+from hydrant.sandbox import lifecycle
 
 
 async def forget_session(services: Services, session: str) -> None:

@@ -3,7 +3,7 @@
 import secrets
 import time
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar, overload
 
 import msgspec
 from msgspec import Meta
@@ -25,6 +25,8 @@ START_SECONDS = 300
 GRACE_SECONDS = 180
 _SILENT_SECONDS = 60
 STARTING = Wait("the sandbox to start", START_SECONDS + GRACE_SECONDS, poll=True)
+
+T = TypeVar("T")
 
 
 class Sandbox(Record, frozen=True):
@@ -82,11 +84,17 @@ async def obtain(services: Services, root: str) -> Sandbox | None:
         raise ToolError(f"The sandbox could not start, so nothing was run. {error}") from None
 
 
-async def ask(services: Services, sandbox: Sandbox, op: str, **arguments: object) -> Answer:
+@overload
+async def ask(services: Services, sandbox: Sandbox, op: str, *, into: type[T], **arguments: object) -> T: ...
+@overload
+async def ask(services: Services, sandbox: Sandbox, op: str, **arguments: object) -> Answer: ...
+async def ask(
+    services: Services, sandbox: Sandbox, op: str, *, into: Any = Answer, **arguments: object
+) -> Any:
     request = encode({"op": op, **arguments}).decode()
     text = await services.backend.sandboxes.call(sandbox.address, sandbox.secret, request)
     try:
-        answer = msgspec.json.decode(text, type=Answer)
+        answer = msgspec.json.decode(text, type=into)
     except (msgspec.DecodeError, RecursionError):
         raise Unreachable("its answer makes no sense", sent=True) from None
     if sandbox.silent_since:

@@ -6,9 +6,9 @@ import msgspec
 
 from hydrant.agent.context import Services
 from hydrant.domain.inbox import Alarm
-from hydrant.features.sandbox import lifecycle
-from hydrant.features.sandbox.lifecycle import Sandbox
 from hydrant.ports.sandboxes import Unreachable
+from hydrant.sandbox import lifecycle
+from hydrant.sandbox.lifecycle import Sandbox
 
 
 async def stop_if_idle(services: Services, session: str, alarm: Alarm) -> None:

@@ -1,7 +1,6 @@
 """Files into and out of a workspace, in pieces that one call to its runner can carry."""
 
 import asyncio
-import base64
 import mimetypes
 import posixpath
 
@@ -10,53 +9,16 @@ from hydrant.agent.tools import Effect, Intent
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import File
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import depth_of, derived_id, root_of
-from hydrant.features.sandbox import lifecycle
-from hydrant.features.sandbox.lifecycle import STARTING, Sandbox
+from hydrant.domain.sessions import depth_of, folder_of, root_of
 from hydrant.ports.sandboxes import Unreachable
-from hydrant.sessions import payloads, uploads
+from hydrant.sandbox import lifecycle, workspace
+from hydrant.sandbox.lifecycle import STARTING, Sandbox
 
 MAX_SENT_BYTES = 25 * 2**20
-NEWEST_UPLOADS = 100
 # In base64, these stay under the runner's limit on a request and the caller's on an answer.
-_WRITE_BYTES = 700_000
 _READ_BYTES = 360_000
 _WORKSPACE = "/workspace/"
 _UNCONFIRMED = "is waiting to be delivered. If that fails, the user is told at once and you next turn."
-
-
-async def obtain(services: Services, root: str) -> tuple[Sandbox | None, dict[str, str]]:
-    """The sandbox, as `lifecycle.obtain` gives it, and the uploads that belong into it."""
-    sandbox, listed = await asyncio.gather(
-        lifecycle.obtain(services, root), uploads.listed(services.backend.blobs, root)
-    )
-    return sandbox, dict(list(listed.items())[-NEWEST_UPLOADS:])
-
-
-async def stock(services: Services, sandbox: Sandbox, wanted: dict[str, str]) -> None:
-    """Give the workspace the uploads that it never had. One that a command changed or removed stays so."""
-    if not wanted or sandbox.stocked == (digest := derived_id(*wanted)):
-        return
-    keys = {derived_id(key): key for key in wanted}
-    lacking = (await lifecycle.ask(services, sandbox, "lacking", ids=list(keys))).ids
-    whole = True
-    for upload, key in keys.items():
-        if upload in lacking and (data := await services.backend.blobs.get(key)) is not None:
-            whole &= await _write(services, sandbox, upload, wanted[key], data)
-    if whole:
-        await lifecycle.amend(services, sandbox, stocked=digest)
-
-
-async def _write(services: Services, sandbox: Sandbox, upload: str, name: str, data: bytes) -> bool:
-    for at in range(0, len(data) or 1, _WRITE_BYTES):
-        piece = base64.b64encode(data[at : at + _WRITE_BYTES]).decode()
-        last = at + _WRITE_BYTES >= len(data)
-        answer = await lifecycle.ask(
-            services, sandbox, "put", id=upload, name=name, at=at, data=piece, last=last
-        )
-        if answer.state != "ready":
-            return False  # as on a full disk, which the command may be about to clear
-    return True
 
 
 async def send_file(call: Call, path: str, caption: str = "") -> str | Wait:
@@ -71,7 +33,7 @@ async def send_file(call: Call, path: str, caption: str = "") -> str | Wait:
         return STARTING
     if await asyncio.to_thread(_holds_secret, data):
         raise ToolError(f"{name} holds the value of a secret, so it was not sent. Take that out first.")
-    key = f"{payloads.folder(call.session)}/{call.id}"
+    key = f"{folder_of(call.session)}/{call.id}"
     await call.services.backend.blobs.put(key, data)
     mime, packing = mimetypes.guess_type(f"/{name}")
     file = File(name, mime if mime and not packing else "application/octet-stream", key, len(data), caption)
@@ -96,11 +58,11 @@ def _holds_secret(data: bytes) -> bool:
 
 async def _fetch(services: Services, root: str, path: str) -> bytes | None:
     """None while the sandbox starts."""
-    sandbox, wanted = await obtain(services, root)
+    sandbox = await lifecycle.obtain(services, root)
     if sandbox is None:
         return None
     try:
-        await stock(services, sandbox, wanted)
+        await workspace.catch_up(services, sandbox)
         return await _read(services, sandbox, path)
     except Unreachable:
         await lifecycle.give_up_on(services, sandbox)

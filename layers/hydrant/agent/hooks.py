@@ -1,0 +1,41 @@
+"""Where a plug-in has a say in a turn. The loop knows only these shapes."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from hydrant.agent.context import Services
+from hydrant.agent.state import State, Turn
+
+
+@dataclass(frozen=True)
+class Moment:
+    services: Services  # with the chat's own settings
+    session: str
+    state: State  # to read
+    turn: Turn
+
+
+@dataclass(frozen=True)
+class SendBack:
+    """The model is told this in place of its answer being sent. A turn's `sent_back` has the earlier ones."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Added to the answer."""
+
+    text: str
+
+
+# Gives text for the context of a turn that starts, or "". It must mark outside content with `as_data`.
+Briefing = Callable[[Moment], Awaitable[str]]
+# Sees a turn whose last step is the model's answer. After a crash it may see that again.
+Review = Callable[[Moment], Awaitable[SendBack | Remark | None]]
+
+
+@dataclass(frozen=True)
+class Hooks:
+    briefings: list[Briefing] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
