@@ -56,13 +56,15 @@ class FileChat(MemoryChat):
 class MediaAgent(Agent):
     """Its model is a `ModelServer`."""
 
-    def __init__(self, home, model, sandboxes=None, **settings):
+    def __init__(self, home, model, sandboxes=None, tools=(), **settings):
         super().__init__(home, None, models={"main": model}, **settings)
         self.chat, local = FileChat(), self.local
         if sandboxes:
             self.backend = local.backend = replace(local.backend, sandboxes=sandboxes, slowest_poll=0.1)
         registry = Registry().load(BUILT_IN)
         registry.add_channel(CHAT.channel, lambda services: self.chat)
+        for tool in tools:
+            registry.add_tool(tool)
         self.runtime = local.runtime = Runtime(
             local.config, local.backend, local.references, registry=registry
         )

@@ -22,7 +22,7 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError, first_of
 from hydrant.domain.inbox import CallResult, File, Notice
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import derived_id, folder_of, root_of
+from hydrant.domain.sessions import depth_of, derived_id, folder_of, root_of
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import Medium
 
@@ -175,8 +175,12 @@ class Calls:
 
     async def _tell(self, text: str) -> None:
         about = self._turn.request.root
-        notice = Notice(f"told-{derived_id(about.turn, text)}", text, about)
-        await self._services.inbox.send(root_of(self._journal.session), notice)
+        if depth_of(session := self._journal.session):
+            notice = Notice(f"told-{derived_id(about.turn, text)}", text, about)
+            await self._services.inbox.send(root_of(session), notice)
+        elif redact(text) not in self._turn.told:
+            self._journal.record(ev.Reply(text, about.reply_to, about.turn))
+            await self._journal.commit()
 
     async def _post(self, call: CallState, file: File) -> bool:
         request, outbox = self._turn.request, self._journal.state.outbox

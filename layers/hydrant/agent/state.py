@@ -55,6 +55,7 @@ class Turn:
     damaged: bool = False  # an entry is lost, and it may have been the record of a call
     ending: ev.Ending | None = None
     joined: list[tuple[int, Message]] = field(default_factory=list)  # each after that many steps
+    told: set[str] = field(default_factory=set)  # what was said in the chat before its answer
     shown: Showing = field(default_factory=Showing)
     attached: dict[int, ev.Attached] = field(default_factory=dict)  # by seq
     left_out: set[int] = field(default_factory=set)  # those of them whose image or PDF is no longer sent
@@ -253,6 +254,8 @@ class State:
                 waiting.reminded = True
         if reply.ending:
             self._end(reply.turn, reply.ending)
+        elif (turn := self.current) and turn.request.id == reply.turn:
+            turn.told.add(reply.text)
         # With a token, it follows up a command whose answer only the sender may see.
         elif not reply.turn and not (reply.to and reply.to.token):
             self._note(f"You sent this unprompted: {clip(reply.text, 2000)}")
