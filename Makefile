@@ -9,7 +9,7 @@ WHEELS := .tools/wheels
 # pip wants each tag that Lambda's glibc 2.34 accepts.
 ARM := --python-version 3.13 --platform manylinux2014_aarch64 \
 	$(foreach minor,17 24 26 27 28 31 34,--platform manylinux_2_$(minor)_aarch64)
-PIN = $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
+PIN = $(UV) pip compile --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make pins" $(ARGS)
 
 .PHONY: demo test lint bench pins tools programs
@@ -31,10 +31,12 @@ bench: .venv/.dev
 
 # After a change to the dependencies in pyproject.toml. ARGS=--upgrade moves every pin.
 pins: | $(UV)
-	$(PIN) -o layers/requirements.txt
-	$(PIN) -o requirements-dev.txt --extra deploy --group dev --constraints layers/requirements.txt
+	$(PIN) pyproject.toml -o layers/requirements.txt
+	$(PIN) pyproject.toml -o requirements-dev.txt --extra deploy --group dev --constraints layers/requirements.txt
+	$(PIN) -o sandbox_image/requirements-full.txt --group full --constraints requirements-dev.txt
 
-tools: programs .venv/.dev .tools/ministack/.$(MINISTACK) .tools/cdk/.$(CDK) $(WHEELS)/.fetched .tools/.python
+tools: programs .venv/.dev .tools/ministack/.$(MINISTACK) .tools/cdk/.$(CDK) $(WHEELS)/.fetched .tools/.python \
+	.tools/sandbox/.filled
 
 programs:
 	@sh scripts/need-programs
@@ -65,6 +67,13 @@ $(UV): | $(BIN)/pip
 .tools/ministack/.$(MINISTACK): | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python .tools/ministack
 	$(UV) pip install --quiet --python .tools/ministack/bin/python ministack==$(MINISTACK)
+	@touch $@
+
+# What tests show their sandboxes in place of the full image's packages. They see it read-only, hence the bytecode.
+.tools/sandbox/.filled: sandbox_image/requirements-full.txt requirements-dev.txt | $(UV)
+	$(UV) venv --quiet --clear --relocatable --system-site-packages --python $(BIN)/python .tools/sandbox
+	$(UV) pip install --quiet --compile-bytecode --python .tools/sandbox/bin/python \
+		-r sandbox_image/requirements-full.txt --group sandbox-tests --constraints requirements-dev.txt
 	@touch $@
 
 .tools/cdk/.$(CDK):

@@ -3,10 +3,11 @@ import os
 import pytest
 
 from hydrant.domain import redaction
-from tests.support import environment, loopback_only
+from tests.support import environment, loopback_only, sandbox_packages
 
 os.environ.update(environment.scrub(os.environ))
 loopback_only.install()
+sandbox_packages.install()
 
 
 @pytest.fixture(autouse=True)
