@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Mode
@@ -124,7 +124,29 @@ class Permissions(Section, frozen=True):
     approval_seconds: Annotated[int, Meta(gt=0, le=7 * 86_400)] = 1800
 
 
+Processors = Annotated[float, Meta(ge=0.25, le=64)]
+Memory = Annotated[float, Meta(ge=0.25, le=120)]  # gigabytes, as is the disk
+Disk = Annotated[int, Meta(gt=0, le=200)]
+Processes = Annotated[int, Meta(ge=64, le=100_000)]
+Image = Annotated[str, _like(r"[a-z0-9][A-Za-z0-9_./:@-]{0,254}", "base, full or the name of an image")]
+Network = Literal["internet", "none", "host"]
+
+
+class AgentSandbox(Section, frozen=True):
+    """What an agent sets differently from the `sandbox` section."""
+
+    command_seconds: Positive | None = None
+    idle_seconds: Positive | None = None
+    cpu: Processors | None = None
+    memory: Memory | None = None
+    disk: Disk | None = None
+    processes: Processes | None = None
+    image: Image | None = None
+    network: Network | None = None
+
+
 class AgentConfig(Section, frozen=True):
+    sandbox: AgentSandbox = AgentSandbox()
     mode: Mode | None = None
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
 
@@ -151,6 +173,15 @@ class Retention(Section, frozen=True):
 class SandboxConfig(Section, frozen=True):
     command_seconds: Positive = 600
     idle_seconds: Positive = 600
+    cpu: Processors | None = None
+    memory: Memory = 2
+    disk: Disk = 20
+    processes: Processes = 1024
+    image: Image = "base"
+    network: Network = "internet"
+    launcher: Literal["auto", "bubblewrap", "docker", "podman", "host"] = "auto"
+    at_once: Positive = 16  # sandboxes on your machine
+    total_cpu: Annotated[float, Meta(gt=0)] = 6  # of all sandboxes on AWS: a new account's quota
 
 
 class SpeechEndpoint(Section, frozen=True):
@@ -213,6 +244,10 @@ class Config(Section, frozen=True):
     def mode_of(self, agent: str) -> Mode:
         return self.agents.get(agent, AgentConfig()).mode or self.permissions.mode
 
+    def sandbox_of(self, agent: str) -> SandboxConfig:
+        own = structs.asdict(self.agents.get(agent, AgentConfig()).sandbox)
+        return structs.replace(self.sandbox, **{key: own[key] for key in own if own[key] is not None})
+
     def is_owner(self, person: str) -> bool:
         return any(re.sub(r"\s", "", owner).lower() == person for owner in self.owners)
 
@@ -229,6 +264,12 @@ class Config(Section, frozen=True):
         return name
 
 
+class PushedSkill(Section, frozen=True):
+    name: str
+    description: str
+    blob: str
+
+
 class Published(Section, frozen=True):
     """The configuration as running code reads it. It holds references, never a resolved secret."""
 
@@ -238,3 +279,4 @@ class Published(Section, frozen=True):
     private_commands: tuple[str, ...] = ()  # so that a webhook loads no plug-in
     owner_commands: tuple[str, ...] = ()
     choices: dict[str, tuple[str, ...]] = {}  # by command, to suggest while its text is typed
+    skills: tuple[PushedSkill, ...] = ()  # the owner's, listed here so that a turn need not look for them

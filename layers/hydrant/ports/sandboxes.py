@@ -4,6 +4,29 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol
 
 CALL_SECONDS = 10
+BASE, FULL = "base", "full"  # the Dockerfile's targets
+BARE = "bare"  # Python alone, which serves until they are built
+USUAL_CPU = 0.5  # where processors are paid for
+
+
+class Mount(NamedTuple):
+    source: str  # a folder of the host, with its links resolved
+    target: str  # outside /workspace, where a command could put a link in its place
+    writable: bool = False
+    covered: tuple[str, ...] = ()  # files and folders within it that cannot be seen, relative to it
+
+
+class Shape(NamedTuple):
+    """What cannot change while a sandbox runs."""
+
+    cpu: float | None = None
+    memory: float = 2  # gigabytes, as is the disk
+    disk: int = 20
+    processes: int = 1024
+    image: str = BASE
+    network: str = "internet"
+    mounts: tuple[Mount, ...] = ()
+    workspace: str = ""  # what names its workspace, if the root session does not
 
 
 class Launch(NamedTuple):
@@ -11,6 +34,7 @@ class Launch(NamedTuple):
     root: str  # the root session, which owns the workspace
     secret: str
     idle_seconds: float  # the runner exits by itself after this long without work
+    shape: Shape = Shape()
 
 
 class Status(NamedTuple):
@@ -36,6 +60,10 @@ class Sandboxes(Protocol):
     @property
     def keeps_workspace(self) -> bool:
         """Whether a root session's next sandbox finds the files of its last."""
+
+    @property
+    def isolated(self) -> bool:
+        """False where commands run on the host itself. The first look may take a moment."""
 
     async def start(self, launch: Launch) -> str:
         """Return the sandbox's handle. Starting an id again gives the same handle and starts nothing."""

@@ -10,13 +10,14 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from hydrant.agent.budgets import charge_sandbox
-from hydrant.agent.context import Services, Wait
+from hydrant.agent.context import Call, Services, Wait
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Alarm
 from hydrant.domain.records import Record, encode, stamp
-from hydrant.domain.sessions import agent_of, derived_id
+from hydrant.domain.sessions import agent_of, derived_id, root_of
 from hydrant.ports.sandboxes import CannotStart, Launch, Unreachable
 from hydrant.ports.table import ConditionFailed, Delete, Equals, Key, Missing, Put, Update, Value
+from hydrant.sandbox import shapes
 
 IDLE_ALARM = "sandbox_idle"
 PARTITION = "sandboxes"
@@ -68,7 +69,11 @@ async def find(services: Services, root: str, only: str = "") -> Sandbox | None:
     return msgspec.convert(row, Sandbox) if row and only in ("", row["id"]) else None
 
 
-async def obtain(services: Services, root: str) -> Sandbox | None:
+async def for_call(call: Call, *, full: bool = False) -> Sandbox | Wait:
+    return await obtain(call.services, root_of(call.session), full=full) or STARTING
+
+
+async def obtain(services: Services, root: str, *, full: bool = False) -> Sandbox | None:
     """The root session's sandbox, or None while it starts. It may have died since it last answered."""
     sandbox = await find(services, root)
     if sandbox and not sandbox.address and time.time() > sandbox.needed_until:
@@ -163,7 +168,15 @@ async def _bring_up(services: Services, sandbox: Sandbox) -> Sandbox | None:
     launcher = services.backend.sandboxes
     if not sandbox.handle:
         idle = services.config.sandbox.idle_seconds
-        handle = await launcher.start(Launch(sandbox.id, sandbox.root, sandbox.secret, idle + GRACE_SECONDS))
+        handle = await launcher.start(
+            Launch(
+                sandbox.id,
+                sandbox.root,
+                sandbox.secret,
+                idle + GRACE_SECONDS,
+                await shapes.wanted(services, sandbox.root),
+            )
+        )
         await look_again(services, sandbox, idle)
         if not await amend(services, sandbox, handle=handle):
             await launcher.stop(handle)

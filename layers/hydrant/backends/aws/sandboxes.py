@@ -66,6 +66,7 @@ class FargateSandboxes:
     """A sandbox's handle is its task's ARN, and its address is the task's private IP."""
 
     keeps_workspace = False
+    isolated = True
 
     def __init__(self, clients: Clients, settings: FargateSettings, bucket: str, relay: str) -> None:
         self._clients = clients

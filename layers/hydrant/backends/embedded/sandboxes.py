@@ -40,6 +40,7 @@ class LocalSandboxes:
     """A sandbox's handle and its address are both its launch id."""
 
     keeps_workspace = True
+    isolated = True
 
     def __init__(self, home: Path, private: Sequence[Path] = ()) -> None:
         self._home = home.absolute()
@@ -97,7 +98,7 @@ class LocalSandboxes:
 
 def _launch(program: str, launch: Launch, folder: Path, workspace: Path, private: Sequence[Path]) -> int:
     """Return the pid of the sandbox's first process, once the runner is ready."""
-    slirp = bubblewrap.find_slirp()
+    slirp = bubblewrap.find_slirp() if launch.shape.network != "host" else None
     if not slirp:
         log.warning("Without a usable slirp4netns, sandboxes can reach this machine's loopback services.")
     with ExitStack() as stack:
