@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import base64
 import hmac
 import json
 import threading
 import time
 from collections import deque
+from typing import Any
 
+from .environment import Environment
 from .files import Files
 from .jobs import MAX_WAIT, Job
+from .processes import Processes
+from .threads import in_background
 
 KEPT_OUTPUTS = 500
+KEPT_ANSWER_BYTES = 64_000_000
+PIECE_BYTES = 250_000
 
 
 class Runner:
@@ -23,6 +30,8 @@ class Runner:
         self._files = Files()
         self._used = time.monotonic()  # when it started, or last moved a file
         self._retired = False
+        self._around = Environment()
+        self._processes = Processes(self._around)
 
     def sign(self, *parts: bytes) -> bytes:
         return hmac.new(self._secret, b"\n".join(parts), "sha256").hexdigest().encode()
@@ -30,8 +39,11 @@ class Runner:
     def answer(self, body: bytes) -> dict[str, object]:
         call = json.loads(body)
         if call["op"] == "run":
-            secrets = dict(call.get("secrets", {}))
-            return self.run(call["id"], call["command"], secrets, float(call["timeout"]), float(call["wait"]))
+            return self.run(call)
+        if call["op"] == "peek":
+            return self._jobs[call["id"]].peek()
+        if call["op"] == "piece":
+            return self.piece(call["id"], int(call["at"]))
         if call["op"] == "cancel":
             return self.cancel(call["id"])
         if call["op"] == "retire":
@@ -46,21 +58,34 @@ class Runner:
                 return {"state": "failed", "output": error.strerror or ""}
         raise ValueError("unknown op")
 
-    def run(
-        self, name: str, command: str, secrets: dict[str, str], timeout: float, wait: float
-    ) -> dict[str, object]:
-        """Start the command unless this call was seen before, and wait a while for its result."""
+    def run(self, call: dict[str, Any]) -> dict[str, object]:
+        """Start the job unless this call was seen before, and wait a while for its result."""
+        name, command, secrets = call["id"], call["command"], dict(call.get("secrets", {}))
+        timeout, wait = float(call["timeout"]), float(call["wait"])
+        process, message = call.get("process"), call.get("message", "")
         with self._lock:
             if name not in self._jobs:
                 if self._retired:
                     return {"state": "retired"}
-                self._add(name).start(command, secrets, timeout)
-        return self._jobs[name].report(wait)
+                job = self._add(name)
+                if process:
+                    in_background(self._processes.serve, job, process, command, secrets, message, timeout)
+                else:
+                    job.start(self._around, command, secrets, timeout)
+        report = self._jobs[name].report(wait)
+        return {**self.piece(name, 0), **report} if report.get("size") else report
+
+    def piece(self, name: str, at: int) -> dict[str, object]:
+        """Of a long-lived process's answer."""
+        data = self._jobs[name].answer[at : at + PIECE_BYTES]
+        return {"state": "ready", "data": base64.b64encode(data).decode()}
 
     def cancel(self, name: str) -> dict[str, object]:
         with self._lock:
             if name not in self._jobs:  # the call itself may still be on its way
-                self._add(name).finish("cancelled")
+                job = self._add(name)
+                job.kill("cancelled")
+                job.finish(0, {"output": ""})
         self._jobs[name].kill("cancelled")
         return self._jobs[name].report(MAX_WAIT)
 
@@ -75,5 +100,11 @@ class Runner:
         job = self._jobs[name] = Job()
         self._recent.append(job)
         if len(self._recent) > KEPT_OUTPUTS:
-            self._recent.popleft().result["output"] = "[The output is no longer kept.]"
+            oldest = self._recent.popleft()
+            oldest.result["output"], oldest.answer = "[The output is no longer kept.]", b""
+        held = 0
+        for each in reversed(self._recent):
+            held += len(each.answer)
+            if held > KEPT_ANSWER_BYTES:
+                each.answer = b""
         return job

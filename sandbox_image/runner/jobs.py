@@ -10,8 +10,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from pathlib import Path
 
+from .environment import Environment, unplanted
 from .output import Mask, Output
 from .threads import in_background
 
@@ -19,12 +19,45 @@ MAX_WAIT = 8
 UNCLAIMED_SECONDS = 900  # how long a result that nobody has fetched counts as work in hand
 
 
-def unplanted() -> dict[str, str]:
-    """The environment, less whatever leads into the workspace, where any earlier command could write."""
-    workspace = Path.cwd()
-    env = {name: value for name, value in os.environ.items() if not Path(value).is_relative_to(workspace)}
-    folders = [each for each in os.get_exec_path() if not (workspace / each).is_relative_to(workspace)]
-    return {**env, "PATH": ":".join(folders)}
+class Child:
+    """A shell in a process group of its own. Raises `OSError` or `ValueError` if it cannot start."""
+
+    def __init__(self, around: Environment, command: str, secrets: dict[str, str], talks: bool) -> None:
+        # One with secrets has a home of its own, which ends with it.
+        self._home = tempfile.mkdtemp(prefix="home-") if secrets else ""
+        source, sink = os.pipe()
+        self.output = Output(source, Mask(secrets.values()) if secrets else None)
+        try:
+            self.process = subprocess.Popen(
+                [shutil.which("bash", path=unplanted()["PATH"]) or "/bin/sh", "-c", "--", command],
+                env=around.private(secrets, self._home) if secrets else around.usual(command),
+                stdin=subprocess.PIPE if talks else subprocess.DEVNULL,
+                stdout=subprocess.PIPE if talks else sink,
+                stderr=sink,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except (OSError, ValueError):
+            self._clear_home()
+            raise
+        finally:
+            os.close(sink)
+
+    def signal(self, number: int) -> None:
+        # macOS answers with EPERM for a group that holds only the dead.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def wait(self) -> int:
+        code = self.process.wait()
+        if self._home:  # what it left in the background has the secrets too
+            self.signal(signal.SIGKILL)
+        self._clear_home()
+        return code if code >= 0 else 128 - code
+
+    def _clear_home(self) -> None:
+        if self._home:
+            shutil.rmtree(self._home, ignore_errors=True)
 
 
 class Job:
@@ -32,44 +65,34 @@ class Job:
         self.done = threading.Event()
         self.result: dict[str, object] = {"state": "running"}
         self.busy_until = float("inf")
-        self._process: subprocess.Popen[bytes] | None = None
-        self._ending = "exited"
-        self._home = ""  # a command with secrets has one of its own, which ends with it
+        self.ending = "exited"
+        self.answer = b""  # of a long-lived process
+        self._child: Child | None = None
 
-    def start(self, command: str, secrets: dict[str, str], timeout: float) -> None:
-        source, sink = os.pipe()
-        output = Output(source, Mask(secrets.values()) if secrets else None)
+    def start(self, around: Environment, command: str, secrets: dict[str, str], timeout: float) -> None:
         try:
-            plain = unplanted()
-            if secrets:
-                self._home = tempfile.mkdtemp(prefix="home-")
-            self._process = subprocess.Popen(
-                [shutil.which("bash", path=plain["PATH"]) or "/bin/sh", "-c", "--", command],
-                env={**plain, **secrets, "HOME": self._home, "TMPDIR": self._home} if secrets else None,
-                stdin=subprocess.DEVNULL,
-                stdout=sink,
-                stderr=sink,
-                start_new_session=True,
-            )
+            self._child = Child(around, command, secrets, talks=False)
         except (OSError, ValueError) as error:
-            self.finish("exited", 126, f"The command could not be started: {error}")
+            self.could_not_start(error)
         else:
-            in_background(self._watch, self._process, output, timeout)
-        finally:
-            os.close(sink)
+            in_background(self._watch, self._child, timeout)
 
     def kill(self, ending: str) -> None:
-        if self._process and self._process.returncode is None:
-            self._ending = ending
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        """A job for a long-lived process has no child. It watches `ending`."""
+        child = self._child
+        if not self.done.is_set() and (not child or child.process.returncode is None):
+            self.ending = ending
+            if child:
+                child.signal(signal.SIGKILL)
 
-    def finish(self, state: str, code: int = 0, output: str = "") -> None:
-        if self._home:
-            shutil.rmtree(self._home, ignore_errors=True)
-        self.result = {"state": state, "code": code, "output": output}
+    def could_not_start(self, error: Exception) -> None:
+        self.finish(126, {"output": f"The command could not be started: {error}"})
+
+    def finish(self, code: int, fields: dict[str, object]) -> None:
+        self.result = {"state": self.ending, "code": code, **fields}
         self.busy_until = time.monotonic() + UNCLAIMED_SECONDS
         self.done.set()
+        self._child = None
 
     def report(self, wait: float) -> dict[str, object]:
         if self.done.wait(min(wait, MAX_WAIT)):
@@ -77,12 +100,14 @@ class Job:
             return self.result
         return {"state": "running"}
 
-    def _watch(self, process: subprocess.Popen[bytes], output: Output, timeout: float) -> None:
+    def peek(self) -> dict[str, object]:
+        """With what it has printed so far. A result still counts as not fetched."""
+        child = self._child
+        return {"state": "running", **child.output.so_far()} if child else self.result
+
+    def _watch(self, child: Child, timeout: float) -> None:
         timer = threading.Timer(timeout, self.kill, ["timed_out"])
         timer.start()
-        code = process.wait()
+        code = child.wait()
         timer.cancel()
-        if self._home:  # what it left in the background has the secrets too
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-        self.finish(self._ending, code if code >= 0 else 128 - code, output.text())
+        self.finish(code, child.output.take())

@@ -8,10 +8,17 @@ import re
 import select
 import threading
 from collections.abc import Collection
+from pathlib import Path
+from typing import BinaryIO
 
 from .threads import in_background
 
 KEPT_BYTES = 12_000  # of the start of a command's output, and as much of its end
+FOLDER = ".outputs"
+FILE_BYTES = 32_000_000
+# Of the older files, when a new one is begun.
+_OLD_FILES = 19
+_OLD_BYTES = 64_000_000
 
 
 class Mask:
@@ -38,8 +45,68 @@ class Mask:
         return b"".join(pieces) + data[at:sure]
 
 
+class Kept:
+    """The start and the end of a stream. Once they no longer meet, all of it goes to a file as well."""
+
+    def __init__(self, spills: bool) -> None:
+        self._head = self._tail = b""
+        self._size = self._written = 0
+        self._spills = spills
+        self._name = ""
+        self._file: BinaryIO | None = None
+
+    def add(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._spills and self._size > 2 * KEPT_BYTES:
+            try:
+                self._spill(data)
+            except OSError:  # as on a full disk
+                self._spills = False
+        room = KEPT_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-KEPT_BYTES:]
+
+    def shown(self) -> dict[str, object]:
+        missing = self._size - len(self._head) - len(self._tail)
+        gap = f"\n[{missing:,} bytes left out]\n" if missing else ""
+        text = (self._head + gap.encode() + self._tail).decode(errors="replace")
+        spilled = {"file": self._name, "kept": self._written, "whole": self._written == self._size}
+        return {"output": text, **(spilled if self._written else {})}
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _spill(self, data: bytes) -> None:
+        if not self._file:
+            self._name = f"{FOLDER}/{os.urandom(4).hex()}.txt"
+            _make_room()
+            self._file = Path(self._name).open("xb", buffering=0)  # noqa: SIM115
+            data = self._head + self._tail + data
+        data = data[: FILE_BYTES - self._written]
+        written = self._file.write(data)
+        self._written += written
+        self._spills = written == len(data) and self._written < FILE_BYTES
+
+
+def _make_room() -> None:
+    folder = Path(FOLDER)
+    folder.mkdir(exist_ok=True)
+    if folder.is_symlink():
+        raise NotADirectoryError
+    with contextlib.suppress(FileExistsError), (folder / ".gitignore").open("x") as ignored:
+        ignored.write("*\n")
+    with contextlib.suppress(FileNotFoundError):  # another command is making room too
+        files = [(path.lstat(), path) for path in folder.glob("[0-9a-f]" * 8 + ".txt")]
+        total = 0
+        for count, (status, path) in enumerate(sorted(files, key=lambda each: -each[0].st_mtime_ns)):
+            total += status.st_size
+            if count >= _OLD_FILES or total > _OLD_BYTES:
+                path.unlink()
+
+
 class Output:
-    """The start and the end of what comes through a pipe."""
+    """What comes through a pipe."""
 
     def __init__(self, pipe: int, mask: Mask | None) -> None:
         os.set_blocking(pipe, False)
@@ -47,18 +114,21 @@ class Output:
         self._mask = mask
         self._lock = threading.Lock()
         self._open = True
-        self._head = self._tail = b""
-        self._size = 0
+        self._kept = Kept(spills=True)
         in_background(self._follow)
 
-    def text(self) -> str:
-        """Includes all that was written so far, without waiting for children that still hold the pipe."""
+    def so_far(self) -> dict[str, object]:
+        with self._lock:
+            return self._kept.shown()
+
+    def take(self, more: bool = False) -> dict[str, object]:
+        """All that was written since the last time, without waiting for children that still hold the pipe."""
         self._read(1 << 20)
         with self._lock:
             self._keep(b"", last=True)
-            missing = self._size - len(self._head) - len(self._tail)
-            gap = f"\n[{missing:,} bytes left out]\n" if missing else ""
-            return (self._head + gap.encode() + self._tail).decode(errors="replace")
+            kept, self._kept = self._kept, Kept(spills=more)
+        kept.close()
+        return kept.shown()
 
     def _follow(self) -> None:
         # Goes on after the command has ended, or its background children would die of SIGPIPE.
@@ -76,9 +146,4 @@ class Output:
             self._keep(data, last=False)
 
     def _keep(self, data: bytes, last: bool) -> None:
-        if self._mask:
-            data = self._mask.feed(data, last)
-        self._size += len(data)
-        room = KEPT_BYTES - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-KEPT_BYTES:]
+        self._kept.add(self._mask.feed(data, last) if self._mask else data)

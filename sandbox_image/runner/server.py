@@ -9,6 +9,7 @@ import json
 import os
 import signal
 import socket
+import sys
 from http.server import BaseHTTPRequestHandler
 
 from .calls import Runner
@@ -71,7 +72,8 @@ def stay_as_init() -> None:
 def main() -> None:
     settings = json.loads(os.environ.pop("HYDRANT_RUNNER"))
     # Closes this process's memory, first environment and descriptors to the commands that it runs.
-    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     if os.getpid() == 1:
         stay_as_init()
     if "fd" in settings:
