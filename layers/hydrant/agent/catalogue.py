@@ -1,11 +1,12 @@
-"""Which tools there are. A few are in the prompt's prefix; the rest are found and called through two more."""
+"""Which tools and skills there are. A few tools are in the prompt's prefix; the rest are found by search."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -19,6 +20,25 @@ _USE_TOOL = ToolSpec(
     '{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},'
     '"required":["name","arguments"],"additionalProperties":false}',
 )
+_FILLER = "and are but can for from has how its not that the them then this use was what when with you your"
+
+
+class Content(Protocol):
+    async def read(self) -> Mapping[str, bytes]:
+        """A skill's files by path, SKILL.md among them. Raises `HydrantError`."""
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    content: Content
+    bundled: bool = False
+
+
+class Source(Protocol):
+    def __call__(self) -> Sequence[Tool | Skill]:
+        """Asked in every turn, so it answers at once, and with the same object while nothing changes."""
 
 
 class _Use(msgspec.Struct):
@@ -26,19 +46,24 @@ class _Use(msgspec.Struct):
     arguments: dict[str, Any] | str = {}  # small models send the object as a string
 
 
-def _words(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{3,}", text.lower())}
+def skills_in(sources: Iterable[Source]) -> dict[str, Skill]:
+    """Of two with one name, the later source's counts."""
+    return {each.name: each for source in sources for each in source() if isinstance(each, Skill)}
 
 
 class Catalogue:
-    def __init__(self, tools: Mapping[str, Tool]) -> None:
-        self._listed = tools
+    def __init__(self, tools: Mapping[str, Tool], sources: Sequence[Source] = ()) -> None:
+        """A source's tools never enter the prefix, and never take the place of one of `tools`."""
         finder = Tool(self.find_tools, Effect.READS, trusted=True, repeatable=True, parallel=True, core=True)
-        self._tools = {**tools, finder.name: finder}
+        self._listed = tools
+        self._fixed = {**tools, finder.name: finder}
+        self._sources = sources
+        self._index: _Index | None = None
+        self._indexed: list[Sequence[Tool | Skill]] = []
 
     @cached_property
     def prefix(self) -> tuple[ToolSpec, ...]:
-        return (*(tool.spec for _, tool in sorted(self._tools.items()) if tool.core), _USE_TOOL)
+        return (*(tool.spec for _, tool in sorted(self._fixed.items()) if tool.core), _USE_TOOL)
 
     def resolve(self, call: ToolCall) -> tuple[Tool, dict[str, Any]]:
         """The tool that a call means and its checked arguments, whether or not it came through `use_tool`."""
@@ -52,33 +77,63 @@ class Catalogue:
                 raise ToolError(f"Wrong arguments for use_tool: {error}.") from None
             name, given = use.name, use.arguments
             arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
-        if name not in self._tools:
-            raise ToolError(f"There is no tool {name[:80]!r}. Search with find_tools.")
-        return self._tools[name], self._tools[name].parse(arguments)
+        if tool := self._fixed.get(name) or self._current().tools.get(name):
+            return tool, tool.parse(arguments)
+        if name in self._current().skills:
+            raise ToolError(f"{name} is a skill. {_how_to_load(name)}")
+        raise ToolError(f"There is no tool {name[:80]!r}. Search with find_tools.")
 
     def hints(self, request: str) -> list[str]:
-        """Names of tools outside the prefix that suit a request."""
-        return [tool.name for tool in self._search(request[:2000]) if not tool.core][:3]
+        """The tools outside the prefix that suit a request, and then the skills."""
+        found = self._current().search(request[:2000])
+        listed = {spec.name for spec in self.prefix}
+        tools = [each.name for each in found if isinstance(each, Tool) and each.name not in listed]
+        return tools[:3] + [f'use_skill(name="{each.name}")' for each in found if isinstance(each, Skill)][:2]
 
     async def find_tools(self, query: str) -> str:
-        """Search for more tools by what they do. Gives their names and parameters."""
-        specs = [tool.spec for tool in self._search(query)[:5]]
-        found = "\n\n".join(f"{spec.name}: {spec.description}\n{spec.parameters}" for spec in specs)
+        """Search for more tools, and skills (guides to a kind of task), by what they do."""
+        found = "\n\n".join(map(_described, self._current().search(query)[:5]))
         return found or "No tool matches. Try other words, or use the tools that you have."
 
-    def _search(self, query: str) -> list[Tool]:
-        scores: dict[str, float] = defaultdict(float)
-        for word in _words(query) & self._index.keys():
-            rarity = math.log(1 + len(self._listed) / len(self._index[word]))
-            for name, weight in self._index[word].items():
-                scores[name] += rarity * weight
-        return [self._tools[name] for name in sorted(scores, key=lambda name: (-scores[name], name))]
+    def _current(self) -> "_Index":
+        offers = [source() for source in self._sources]
+        if self._index is None or list(map(id, offers)) != list(map(id, self._indexed)):
+            offered = {each.name: each for offer in offers for each in offer if isinstance(each, Tool)}
+            self._index = _Index({**offered, **self._listed}, skills_in(self._sources))
+            self._indexed = offers
+        return self._index
 
-    @cached_property
-    def _index(self) -> dict[str, dict[str, int]]:
-        index: dict[str, dict[str, int]] = defaultdict(dict)
-        for name, tool in self._listed.items():
-            for weight, text in ((1, tool.function.__doc__ or ""), (3, name)):
+
+class _Index:
+    def __init__(self, tools: Mapping[str, Tool], skills: Mapping[str, Skill]) -> None:
+        self.tools, self.skills = tools, skills
+        self._entries: list[Tool | Skill] = [*tools.values(), *skills.values()]
+        self._weights: dict[str, dict[int, int]] = defaultdict(dict)
+        for at, entry in enumerate(self._entries):
+            about = entry.description if isinstance(entry, Skill) else entry.function.__doc__ or ""
+            for weight, text in ((1, about), (3, entry.name)):
                 for word in _words(text):
-                    index[word][name] = weight
-        return index
+                    self._weights[word][at] = weight
+
+    def search(self, query: str) -> list[Tool | Skill]:
+        scores: dict[int, float] = defaultdict(float)
+        for word in (_words(query) - _words(_FILLER)) & self._weights.keys():
+            rarity = math.log(1 + len(self._entries) / len(self._weights[word]))
+            for at, weight in self._weights[word].items():
+                scores[at] += rarity * weight
+        ranked = sorted(scores, key=lambda at: (-scores[at], self._entries[at].name))
+        return [self._entries[at] for at in ranked]
+
+
+def _words(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{3,}", text.lower())}
+
+
+def _described(entry: Tool | Skill) -> str:
+    if isinstance(entry, Skill):
+        return f"{entry.name} (a skill): {entry.description}\n{_how_to_load(entry.name)}"
+    return f"{entry.name}: {entry.spec.description}\n{entry.spec.parameters}"
+
+
+def _how_to_load(name: str) -> str:
+    return f'Load it with the tool use_skill and the arguments {{"name":"{name}"}}.'

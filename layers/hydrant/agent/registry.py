@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+from hydrant.agent.catalogue import Source
 from hydrant.agent.commands import ChatCommand
 from hydrant.agent.context import Services
 from hydrant.agent.hooks import Briefing, Hooks, Review
@@ -55,6 +56,7 @@ class Registry:
         self.channels: dict[str, Callable[[Services], Channel]] = {}
         self.sweeps: list[Sweep] = []
         self.holdings: dict[str, Holding] = {}
+        self.sources: list[Source] = []
         self.hooks = Hooks()
 
     def load(self, plugins: Iterable[str]) -> Self:
@@ -64,6 +66,10 @@ class Registry:
 
     def add_tool(self, tool: Tool) -> None:
         _add(self.tools, "tool", tool.name, tool)
+
+    def add_source(self, source: Source) -> None:
+        """For skills, and for tools that come and go while Hydrant runs."""
+        self.sources.append(source)
 
     def add_command(self, command: ChatCommand) -> None:
         _add(self.commands, "command", command.name, command)

@@ -12,7 +12,14 @@ import click
 import msgspec
 
 from hydrant.agent.registry import Registry
-from hydrant.cli.options import config_option, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.options import (
+    config_option,
+    is_remote,
+    load_config,
+    open_backend,
+    owners_skills,
+    remote_option,
+)
 from hydrant.domain.errors import HydrantError
 from hydrant.features.audit import instructions as prompts
 from hydrant.features.audit import views, wording
@@ -108,7 +115,7 @@ def verify(files: tuple[Path, ...], name: str | None, as_json: bool) -> None:
 
 @_subcommand(click.option("--restore", is_flag=True, help="Put the shipped text back."))
 def instructions(restore: bool) -> None:
-    """Show which prompts differ from the shipped ones, and which sessions hold another prefix."""
+    """Show which prompts and skills differ from the shipped ones, and which sessions hold another prefix."""
     if is_remote():
         if restore:
             raise HydrantError(
@@ -117,7 +124,9 @@ def instructions(restore: bool) -> None:
         click.echo(
             "The prompts compared are this machine's. /audit instructions checks the layer's.", err=True
         )
-    click.echo(asyncio.run(prompts.report(open_backend(), Registry().load(BUILT_IN), restore=restore)))
+    registry, skills = Registry().load(BUILT_IN), owners_skills(load_config().path)
+    registry.add_source(lambda: skills)
+    click.echo(asyncio.run(prompts.report(open_backend(), registry, restore=restore)))
 
 
 async def verify_all(

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hydrant.cli import push
-from hydrant.cli.options import config_option, home, ignored_config, load_config
+from hydrant.cli.options import config_option, home, ignored_config, load_config, owners_skills
 from hydrant.config import discovery
 from hydrant.config.reader import read_config
 from hydrant.domain.errors import ConfigError
@@ -28,6 +28,7 @@ def validate() -> None:
     loaded = load_config()
     if ignored := ignored_config():
         loaded = read_config(ignored)
+    owners_skills(loaded.path)
     if loaded.path:
         click.echo(f"{loaded.path} is valid.")
         for name in sorted(set(_ENV_REFERENCE.findall(encode(loaded.config).decode())) - loaded.env.keys()):

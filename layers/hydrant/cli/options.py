@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from hydrant.agent.catalogue import Skill
     from hydrant.config.reader import Loaded
     from hydrant.ports.backend import Backend
 
@@ -47,6 +48,16 @@ def load_config() -> "Loaded":
         meta["hydrant.loaded"] = discover(meta.get("hydrant.config"), _ask_trust)
     loaded: Loaded = meta["hydrant.loaded"]
     return loaded
+
+
+def owners_skills(config_file: Path | None) -> "tuple[Skill, ...]":
+    """Those that load. The others are named on standard error."""
+    from hydrant.features.skills.folders import owners_folder, scan
+
+    skills, faults = scan(owners_folder(config_file, home()), whole=True)
+    for fault in faults:
+        click.echo(f"Warning: {fault}", err=True)
+    return skills
 
 
 def ignored_config() -> Path | None:

@@ -4,7 +4,7 @@ import asyncio
 
 import click
 
-from hydrant.cli.options import config_option, load_config, remote_option
+from hydrant.cli.options import config_option, load_config, owners_skills, remote_option
 from hydrant.domain.errors import ConfigError
 
 
@@ -12,7 +12,7 @@ from hydrant.domain.errors import ConfigError
 @config_option
 @remote_option
 def command() -> None:
-    """Send the configuration and its secrets to the deployment, and connect the bots."""
+    """Send the configuration, its secrets and skills to the deployment, and connect the bots."""
     from hydrant.cli.access import offer_claim
     from hydrant.wiring.push import Push
     from hydrant.wiring.remote import deployment
@@ -23,7 +23,7 @@ def command() -> None:
             "No hydrant.yaml was found, and pushing the defaults would remove the deployment's bots "
             "and owners. Name the file with --config."
         )
-    push = Push(loaded.config, loaded.env)
+    push = Push(loaded.config, loaded.env, owners_skills(loaded.path))
     deployed = deployment(loaded.config)
     asyncio.run(push.to(deployed, click.echo))
     asyncio.run(offer_claim(loaded.config, deployed.backend.table, remote=True))

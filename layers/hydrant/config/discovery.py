@@ -56,9 +56,10 @@ def _locate(ask_trust: Callable[[Path], bool]) -> Path | None:
 
 
 def _mark(path: Path) -> Path:
-    """It covers the .env beside the file too, which can say where keys are sent."""
+    """It covers the .env beside the file too, which can say where keys are sent, and the skills' texts."""
     mark = hashlib.sha256(os.fsencode(path.resolve()))
-    for part in filter(Path.is_file, (path, path.with_name(".env"))):
+    skills = sorted(path.parent.glob("skills/*/*.[Mm][Dd]"))
+    for part in filter(Path.is_file, (path, path.with_name(".env"), *skills)):
         with part.open("rb") as file:
             mark.update(hashlib.file_digest(file, "sha256").digest())
     return home() / "trusted" / mark.hexdigest()

@@ -201,6 +201,31 @@ class MediaConfig(Section, frozen=True):
     speech: Voice | None = None
 
 
+class SearchSource(Section, frozen=True):
+    provider: Literal["tavily", "exa", "brave", "searxng"]
+    api_key: Secret | None = None
+    url: Url | None = None
+
+    def __post_init__(self) -> None:
+        if self.provider == "brave" and not self.api_key:
+            raise Invalid("needs api_key")
+        if self.provider == "searxng" and not self.url:
+            raise Invalid("needs url, such as http://127.0.0.1:8888/search")
+
+
+class WebConfig(Section, frozen=True):
+    enabled: bool = True
+    private_hosts: tuple[
+        Annotated[str, _like(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?", "HOST or HOST:PORT")], ...
+    ] = ()
+    max_megabytes: Annotated[int, Meta(gt=0, le=50)] = 20
+    seconds: Annotated[int, Meta(gt=0, le=60)] = 30
+    search: Annotated[tuple[SearchSource, ...], Meta(max_length=4)] = (
+        SearchSource(provider="tavily"),
+        SearchSource(provider="exa"),
+    )
+
+
 class AwsConfig(Section, frozen=True):
     """What `cdk deploy` reads. These values enter the template, so none of them can be a reference."""
 
@@ -225,6 +250,7 @@ class Config(Section, frozen=True):
     retention: Retention = Retention()
     sandbox: SandboxConfig = SandboxConfig()
     media: MediaConfig = MediaConfig()
+    web: WebConfig = WebConfig()
     aws: AwsConfig = AwsConfig()
 
     def __post_init__(self) -> None:

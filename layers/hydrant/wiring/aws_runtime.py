@@ -1,6 +1,7 @@
 """The runtime of a function, built again whenever the configuration or a secret changes."""
 
 from hydrant.config.references import References
+from hydrant.features.skills import pushed
 from hydrant.ports.backend import Backend
 from hydrant.wiring.aws import Resources
 from hydrant.wiring.aws_config import StoredConfig
@@ -20,14 +21,15 @@ class CurrentRuntime:
         self._revision = ""
 
     async def get(self) -> Runtime:
-        config = (await self._config.read()).config
+        published = await self._config.read()
         if self._runtime and self._revision != self._config.revision:
             outdated, self._runtime = self._runtime, None
             await outdated.close()
         if not self._runtime:
             backend = self._backend()
             # No environment: a push turns each `env:` into a secret, and this one holds the role's keys.
-            self._runtime = Runtime(config, backend, References({}, backend.secrets.get))
+            self._runtime = Runtime(published.config, backend, References({}, backend.secrets.get))
+            self._runtime.registry.add_source(pushed.source(backend.blobs, published.skills))
             self._revision = self._config.revision
         return self._runtime
 

@@ -16,6 +16,7 @@ from hydrant.backends.embedded.timers import SqliteTimers
 from hydrant.config.reader import Loaded
 from hydrant.config.references import References
 from hydrant.domain.errors import HydrantError
+from hydrant.features.skills.folders import Folder, owners_folder
 from hydrant.features.subagents.batches import Batches
 from hydrant.ports.anchors import Anchors
 from hydrant.ports.backend import Backend
@@ -37,6 +38,7 @@ class Local:
         self._home = home
         self._listener = listener
         self._model = model
+        self._skills = Folder(owners_folder(loaded.path, home))
         self._database = database = Database(home / "hydrant.db")
         self._table = SqliteTable(database)
         self.config = loaded.config
@@ -58,6 +60,7 @@ class Local:
     def runtime(self) -> Runtime:
         config = priced(self.config, self._home)
         runtime = Runtime(config, self.backend, self.references, listener=self._listener, model=self._model)
+        runtime.registry.add_source(self._skills)
         runtime.registry.add_sweep(lambda _: self._table.purge())
         runtime.registry.add_sweep(lambda _: self.clear_residue())
         return runtime

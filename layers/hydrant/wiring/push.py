@@ -1,8 +1,11 @@
 """Gives a deployment its configuration: values to SSM, references to the table, its address to the bots."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
+from msgspec.structs import replace
+
+from hydrant.agent.catalogue import Skill
 from hydrant.agent.registry import Registry
 from hydrant.config.references import References, from_env
 from hydrant.config.schema import Config, Published
@@ -10,6 +13,7 @@ from hydrant.config.secret_fields import Path, map_secrets
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.redaction import conceal
 from hydrant.domain.secrets import PUSHED, check_name, check_value
+from hydrant.features.skills import pushed
 from hydrant.wiring.aws_config import KEEP_SECONDS, StoredConfig
 from hydrant.wiring.channels import connect_bots, publish
 from hydrant.wiring.models import with_keys
@@ -21,9 +25,10 @@ from hydrant.wiring.runtime import BUILT_IN
 class Push:
     """Making one resolves every local value, so a missing one stops the push before it starts."""
 
-    def __init__(self, config: Config, env: Mapping[str, str]) -> None:
+    def __init__(self, config: Config, env: Mapping[str, str], skills: Sequence[Skill] = ()) -> None:
         config.model()  # a deployment without one could answer nobody
         self._env = env
+        self._skills = skills
         self._copies: dict[str, str] = {}
         self._expected: set[str] = set()
         self._problems: list[str] = []
@@ -44,6 +49,8 @@ class Push:
         references = References({}, secret)
         commands = Registry().load(BUILT_IN).commands.values()
         published = await publish(self._config, references, secrets, commands)
+        blobs = deployment.backend.blobs
+        published = replace(published, skills=await pushed.store(blobs, self._skills))
         bots_changed = await _changes_bots(stored, published)
         # In this order, the stored configuration never refers to a secret that is not there.
         for name, value in self._copies.items():
@@ -52,12 +59,17 @@ class Push:
                 report(f"Stored the secret {name}")
         await stored.write(published)
         report(f"Pushed the configuration to {deployment.url}")
+        if self._skills:
+            report(f"Pushed the skills {', '.join(skill.name for skill in self._skills)}")
+        old_skills = await pushed.unused(blobs, published.skills)
         unused = sorted(
             name for name in present - self._expected - self._copies.keys() if name.startswith(PUSHED)
         )
-        if unused or bots_changed:
+        if unused or old_skills or bots_changed:
             # Warm functions may still hold the old one, and Discord tests an endpoint as it is set.
             await asyncio.sleep(KEEP_SECONDS)
+        for key in old_skills:
+            await blobs.delete(key)
         for name in unused:
             await secrets.delete(name)
             report(f"Removed the secret {name}, which nothing refers to any more")

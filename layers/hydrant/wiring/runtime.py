@@ -44,8 +44,10 @@ BUILT_IN = (
     "hydrant.features.files",
     "hydrant.features.schedules",
     "hydrant.features.secrets",
+    "hydrant.features.skills",
     "hydrant.features.subagents",
     "hydrant.features.usage",
+    "hydrant.features.web",
 )
 
 
@@ -76,9 +78,8 @@ class Runtime:
         self.feed = Feed(backend.table, backend.blobs)
         self.alarms = Alarms(backend.table, backend.blobs, backend.timers, self.inbox)
         self.services = Services(config, backend, self.inbox, self.alarms, references)
-        loop = Loop(
-            self.services, Catalogue(self.registry.tools), self._model, self._media, self.registry.hooks
-        )
+        catalogue = Catalogue(self.registry.tools, self.registry.sources)
+        loop = Loop(self.services, catalogue, self._model, self._media, self.registry.hooks)
         crew = Crew(loop, self._channel, self.registry.alarms, self.registry.commands, self.secrets, listener)
         self.worker = Worker(crew, self.feed.changed, self.registry.holdings)
 

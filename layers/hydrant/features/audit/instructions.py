@@ -4,7 +4,7 @@ import asyncio
 import difflib
 
 from hydrant.agent import prompt
-from hydrant.agent.catalogue import Catalogue
+from hydrant.agent.catalogue import Catalogue, Skill, skills_in
 from hydrant.agent.registry import Registry
 from hydrant.domain.events import EpochStarted
 from hydrant.features.audit import shipped
@@ -18,17 +18,26 @@ _SESSIONS = 50
 
 async def report(backend: Backend, registry: Registry, *, restore: bool) -> str:
     source, changes = await asyncio.to_thread(shipped.changes)
-    lines = [] if changes else [f"Every prompt is as in {source}."]
+    lines = [] if changes else [f"Every prompt is as in {source}, and so is every bundled skill."]
     for change in changes:
         if restore:
             lines.append(shipped.restore(change))
         else:
             lines += _difference(change, source)
+    lines += _owners_skills(registry)
     if restore and changes:
         lines.append("Restart whatever is running, since it has read the old text.")
     else:
         lines += await _frozen(backend, registry)
     return "\n".join(map(visible, lines))
+
+
+def _owners_skills(registry: Registry) -> list[str]:
+    offered = (each for source in registry.sources for each in source())
+    bundled = {each.name for each in offered if isinstance(each, Skill) and each.bundled}
+    own = sorted(name for name, skill in skills_in(registry.sources).items() if not skill.bundled)
+    named = ", ".join(f"{name} (in place of the bundled one)" if name in bundled else name for name in own)
+    return [f"The owner's skills are instructions too: {named}."] if own else []
 
 
 def _difference(change: shipped.Change, source: str) -> list[str]:

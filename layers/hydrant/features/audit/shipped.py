@@ -15,7 +15,7 @@ import hydrant
 from hydrant.domain.errors import HydrantError
 
 # Within the package. Each is also named under `extra-metadata` in pyproject.toml.
-_FOLDERS = ("agent/prompts",)
+_FOLDERS = ("agent/prompts", "skills")
 _SET_ASIDE = ".edited"
 
 
@@ -58,7 +58,13 @@ def restore(change: Change) -> str:
 
 
 def _texts(root: Path, folder: str) -> dict[str, bytes]:
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in (root / folder).rglob("*.md")}
+    paths = {path.relative_to(root).as_posix(): path for path in (root / folder).rglob("*")}
+    return {name: path.read_bytes() for name, path in paths.items() if _counts(name) and path.is_file()}
+
+
+def _counts(name: str) -> bool:
+    """A skill's scripts are instructions as much as its text is."""
+    return not name.endswith((_SET_ASIDE, ".pyc")) and "/." not in name
 
 
 def _of_wheel(copies: Path) -> dict[str, bytes]:
@@ -79,7 +85,7 @@ def _of_checkout(package: Path) -> dict[str, bytes]:
 
     try:
         names = os.fsdecode(git("ls-tree", "-r", "-z", "--name-only", "HEAD", "--", *_FOLDERS)).split("\0")
-        originals = {name: git("show", f"HEAD:./{name}") for name in names if name.endswith(".md")}
+        originals = {name: git("show", f"HEAD:./{name}") for name in names if name and _counts(name)}
     except (OSError, subprocess.CalledProcessError):
         originals = {}
     if not originals:

@@ -1,0 +1,70 @@
+"""The `use_skill` tool."""
+
+import asyncio
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hydrant.agent.calls import MAX_RESULT_CHARACTERS
+from hydrant.agent.catalogue import Source, skills_in
+from hydrant.agent.context import Call
+from hydrant.domain.errors import BackendError, HydrantError, ToolError
+from hydrant.features.skills.format import FILE_NAME, Document, as_name, parse, required
+from hydrant.sandbox import workspace
+
+_NAMED = 30
+_BODY_CHARACTERS = MAX_RESULT_CHARACTERS - 4000
+
+
+@dataclass(frozen=True)
+class Shelf:
+    sources: Sequence[Source]
+
+    async def use_skill(self, call: Call, name: str) -> str:
+        """Load a skill: get its instructions, and have its files put into the workspace."""
+        name = as_name(name)
+        files, document = await self._load(name)
+        folder = f"/workspace/.skills/{name}"
+        body = document.body.replace("{baseDir}", folder).replace("${CLAUDE_SKILL_DIR}", folder)
+        cut = len(body) > _BODY_CHARACTERS
+        if cut:
+            body = f"{body[:_BODY_CHARACTERS]}\n[The rest is in {folder}/{FILE_NAME}.]"
+        if call.request.dry_run:
+            return body
+        for other in skills_in(self.sources).keys() & required(document):
+            await _lay_out(call, other, (await self._load(other))[0])
+        if not cut and len(files) == 1:
+            return body
+        await _lay_out(call, name, files)
+        names = sorted(files)
+        listed = ", ".join(names[:_NAMED]) + (" and more" if len(names) > _NAMED else "")
+        return f"{body}\n\n[Its files are in {folder}: {listed}. Run a script through its interpreter.]"
+
+    async def _load(self, name: str) -> tuple[Mapping[str, bytes], Document]:
+        skills = skills_in(self.sources)
+        if name not in skills:
+            near = difflib.get_close_matches(name[:80], skills, _NAMED, cutoff=0)
+            raise ToolError(f"There is no skill {name[:80]!r}. Some that there are: {', '.join(near)}.")
+        try:
+            files = await skills[name].content.read()
+            return files, parse(files[FILE_NAME], name)
+        except BackendError:
+            raise
+        except HydrantError as error:
+            raise ToolError(f"The skill {name} cannot be loaded. {error}") from None
+
+
+async def _lay_out(call: Call, skill: str, wanted: Mapping[str, bytes]) -> None:
+    """Make its folder hold these files and no others, whatever a command did to it. Equal files stay."""
+    files, folder, sizes = await workspace.open_files(call), f".skills/{skill}", {}
+    for entry in await files.list(folder, depth=None):
+        name = entry.path.removeprefix(f"{folder}/")
+        if entry.kind == "file" and name in wanted:
+            sizes[name] = entry.size
+        elif entry.kind != "folder":
+            await files.put(entry.path, None)
+    alike = [name for name, size in sizes.items() if size == len(wanted[name])]
+    present = await asyncio.gather(*(files.get(f"{folder}/{name}") for name in alike))
+    equal = {name for name, data in zip(alike, present, strict=True) if data == wanted[name]}
+    for name in sorted(wanted.keys() - equal):
+        await files.put(f"{folder}/{name}", wanted[name])
