@@ -145,10 +145,21 @@ class AgentSandbox(Section, frozen=True):
     network: Network | None = None
 
 
+PROJECT_MOUNT = "project"
+# No wildcard, variable or dots in a prefix, as it enters an IAM policy.
+S3_PREFIX = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[\w!'()=+,@ .-]+)*/?"
+
+
+class MountConfig(Section, frozen=True):
+    source: Annotated[str, _like(rf"~?/[^\x00-\x1f]*|{S3_PREFIX}", "/PATH, ~/PATH or s3://BUCKET/PREFIX")]
+    write: bool = False
+
+
 class AgentConfig(Section, frozen=True):
     sandbox: AgentSandbox = AgentSandbox()
     mode: Mode | None = None
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
+    mounts: dict[Name, MountConfig] = {}
 
 
 class Limits(Section, frozen=True):
@@ -260,6 +271,10 @@ class Config(Section, frozen=True):
                 raise Invalid(f"{name!r} is not under models (there: {known})", "tiers", tier)
         for name in self.agents.keys() - {DEFAULT_AGENT}:
             raise Invalid(f"there is no such agent. The one agent is named {DEFAULT_AGENT}", "agents", name)
+        for name in (name for name, agent in self.agents.items() if PROJECT_MOUNT in agent.mounts):
+            raise Invalid(
+                "that name is kept for a terminal's folder", "agents", name, "mounts", PROJECT_MOUNT
+            )
         if len(self.models) > 1 and not self.tiers.primary:
             raise Invalid("there are several, so name the main one in tiers.primary", "models")
 

@@ -44,6 +44,8 @@ class Rights(Record, frozen=True):
     grants: tuple[str, ...] = ()  # scopes that need no approval
     can_approve: bool = True
     mode: Mode | None = None  # can only make the agent's own mode stricter
+    project: str = ""  # the folder that a terminal on this machine asks to have mounted
+    project_writable: bool = False
 
 
 class Origin(Record, frozen=True):

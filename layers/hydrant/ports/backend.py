@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hydrant.ports.anchors import Anchors
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.fanout import FanOut
+from hydrant.ports.mounts import Mounts
 from hydrant.ports.rings import Rings
 from hydrant.ports.sandboxes import Sandboxes
 from hydrant.ports.secrets import Secrets
@@ -22,6 +23,7 @@ class Backend:
     sandboxes: Sandboxes
     secrets: Secrets
     anchors: Anchors
+    mounts: Mounts
     lease_seconds: float = 30  # how long a dead worker holds up its session
     slowest_poll: float = 60  # the longest pause between two looks at a running job
     sandbox_hour: float = 0  # what a sandbox costs, in dollars

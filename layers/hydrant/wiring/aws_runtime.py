@@ -1,5 +1,6 @@
 """The runtime of a function, built again whenever the configuration or a secret changes."""
 
+from hydrant.backends.aws.mounts import S3Mounts
 from hydrant.config.references import References
 from hydrant.features.skills import pushed
 from hydrant.ports.backend import Backend
@@ -40,6 +41,7 @@ class CurrentRuntime:
             blobs=resources.blobs,
             rings=resources.rings,
             anchors=resources.anchors(),
+            mounts=S3Mounts(resources.clients, resources.env.get("HYDRANT_MOUNTS", "")),
             timers=resources.timers(),
             fanout=resources.fanout(),
             sandboxes=fargate_sandboxes(resources.clients, resources.env),

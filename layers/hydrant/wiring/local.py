@@ -8,6 +8,7 @@ from hydrant.backends.embedded.anchors import FileAnchors
 from hydrant.backends.embedded.blobs import FileBlobs
 from hydrant.backends.embedded.database import Database
 from hydrant.backends.embedded.fanout import SqliteFanOut
+from hydrant.backends.embedded.mounts import FolderMounts
 from hydrant.backends.embedded.pump import Pump
 from hydrant.backends.embedded.rings import SqliteRings
 from hydrant.backends.embedded.secrets import FileSecrets
@@ -51,6 +52,7 @@ class Local:
             sandboxes=local_sandboxes(home, loaded.path),
             secrets=FileSecrets(home / "secrets.json"),
             anchors=FileAnchors(home / "anchors.log"),
+            mounts=FolderMounts(home, loaded.path),
             lease_seconds=LEASE_SECONDS,
             slowest_poll=SLOWEST_POLL,
         )

@@ -42,6 +42,7 @@ def deployment(config: Config) -> Deployment:
         anchors=resources.anchors(),
         timers=inside,
         fanout=inside,
+        mounts=inside,
         sandboxes=inside,
         secrets=resources.secrets(),
     )

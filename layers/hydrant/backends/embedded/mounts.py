@@ -1,0 +1,78 @@
+"""Mounts that are folders of this machine."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from hydrant.backends.embedded import mirror
+from hydrant.backends.embedded.folders import Folder
+from hydrant.config.allowlist import FILE_NAME, Allowlist, is_s3, read_allowlist
+from hydrant.domain.errors import ToolError
+from hydrant.domain.sessions import derived_id
+from hydrant.ports.mounts import Difference, Node, Unmountable
+
+MAX_ENTRIES = 1_000_000
+_MIRROR_SECONDS = 7 * 86_400
+
+
+class FolderMounts:
+    reach_commands = True
+
+    def __init__(self, home: Path, config: Path | None) -> None:
+        self._home = home
+        self._config = config
+
+    @property
+    def own_paths(self) -> tuple[str, str]:
+        return os.path.realpath(self._home), os.path.realpath(self._config) if self._config else ""
+
+    def allowlist(self) -> Allowlist:
+        return read_allowlist(self._home / FILE_NAME)
+
+    def locate(self, source: str) -> str:
+        if is_s3(source):
+            raise Unmountable("S3 prefixes are mounted only on AWS")
+        real = os.path.realpath(os.path.expanduser(source))
+        if not os.path.isdir(real):
+            raise Unmountable("it is no folder")
+        if not real.isprintable():
+            raise Unmountable("its name is not plain text")
+        return real
+
+    def open(self, source: str) -> Folder:
+        return Folder(source)
+
+    async def find(
+        self, source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]
+    ) -> list[Node]:
+        return await asyncio.to_thread(_find, source, wanted, skip)
+
+    async def differences(self, source: str, skip: Callable[[str], bool]) -> Sequence[Difference]:
+        return await asyncio.to_thread(mirror.catch_up, self.mirror_of(source), Folder(source), skip)
+
+    async def rename(self, source: str, path: str, name: str) -> None:
+        await asyncio.to_thread(Folder(source).rename, path, name)
+
+    async def maintain(self) -> None:
+        for path in (self._home / "mirrors").glob("*.db"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - _MIRROR_SECONDS:
+                    path.unlink()
+
+    def mirror_of(self, source: str) -> Path:
+        return self._home / "mirrors" / f"{derived_id(source)}.db"
+
+
+def _find(source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]) -> list[Node]:
+    nodes = []
+    for count, (path, _, found) in enumerate(Folder(source).walk(skip)):
+        if count == MAX_ENTRIES:
+            raise ToolError(f"{source} holds over {MAX_ENTRIES:,} files. The user must mount a part of it.")
+        if wanted(found.name) or not (found.is_symlink() or found.is_file() or found.is_dir()):
+            with suppress(FileNotFoundError):
+                status = found.stat(follow_symlinks=False)
+                nodes.append(Node(path, status.st_mode, status.st_ino))
+    return sorted(nodes)

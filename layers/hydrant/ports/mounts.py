@@ -1,0 +1,79 @@
+"""The places outside a workspace that can be mounted: folders of this machine, or S3 prefixes."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from hydrant.config.allowlist import Allowlist
+from hydrant.domain.errors import HydrantError
+from hydrant.domain.records import Record
+from hydrant.ports.files import Files
+
+MAX_KEPT_BYTES = 25 * 2**20  # of a file that can be brought back
+
+
+class Unmountable(HydrantError):
+    """Its message is a clause, such as "it is no folder"."""
+
+
+class Bind(NamedTuple):
+    """A folder as a sandbox sees it. The lists hold paths within it, none of them through a link."""
+
+    source: str
+    target: str
+    writable: bool
+    hidden_files: tuple[str, ...] = ()
+    hidden_folders: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()
+    stamp: str = ""  # changes when one of those is replaced, which takes its cover off
+
+
+class Node(NamedTuple):
+    path: str
+    mode: int  # with the type's bits
+    inode: int
+
+
+class Version(Record, frozen=True):
+    data: bytes | None  # a link's is its target; None if it was too large to keep
+    mode: int  # with the type's bits
+
+
+class Difference(NamedTuple):
+    path: str
+    before: Version | None
+    after: Version | None
+
+
+class Tree(Files, Protocol):
+    async def restore(self, path: str, version: Version) -> None:
+        """Like `put`, with the type and mode as well."""
+
+
+class Mounts(Protocol):
+    @property
+    def reach_commands(self) -> bool:
+        """Whether a sandbox can be given a mount. The methods after `open` are called only if so."""
+
+    @property
+    def own_paths(self) -> tuple[str, str]:
+        """Hydrant's data folder and its configuration file, with links resolved. Either may be empty."""
+
+    def allowlist(self) -> Allowlist: ...
+
+    def locate(self, source: str) -> str:
+        """Its one true name, with no link in it. Raises `Unmountable`."""
+
+    def open(self, source: str) -> Tree: ...
+
+    async def find(
+        self, source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]
+    ) -> list[Node]:
+        """What has a wanted name, and every socket, pipe and device. A skipped name is not looked into."""
+
+    async def differences(self, source: str, skip: Callable[[str], bool]) -> Sequence[Difference]:
+        """What changed since this was last asked, by anybody. Nothing the first time."""
+
+    async def rename(self, source: str, path: str, name: str) -> None: ...
+
+    async def maintain(self) -> None:
+        """Drop what `differences` keeps of folders that were not looked at for long."""

@@ -1,0 +1,119 @@
+"""Mounts as commands see them, and the watch that is kept on them around each job."""
+
+import posixpath
+import secrets
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+
+from hydrant.agent.context import Call, Services
+from hydrant.domain.errors import ToolError
+from hydrant.domain.inbox import Request
+from hydrant.domain.sessions import derived_id, folder_of
+from hydrant.ports.mounts import Bind, Mounts, Node
+from hydrant.sandbox.mounts import history
+from hydrant.sandbox.mounts.keys import SKILLS, Mount, mounted
+from hydrant.sandbox.mounts.names import GENERATED, PACKAGES, SETTINGS, matcher
+
+MAX_COVERS = 1000
+
+
+async def binds(services: Services, session: str, request: Request) -> tuple[Bind, ...]:
+    """Looked for anew before each job, as a file to hide may have come since the last."""
+    places = services.backend.mounts
+    return tuple([await _bind(places, mount) for mount in _reached(services, session, request)])
+
+
+async def before_job(call: Call) -> None:
+    places = call.services.backend.mounts
+    for mount in _watched(call):
+        await places.differences(mount.source, _untracked(mount))  # these are somebody else's
+        present = "\0".join(await _settings(places, mount)).encode(errors="surrogateescape")
+        await call.services.backend.blobs.put(_key(call, mount), present)
+
+
+async def after_job(call: Call) -> str:
+    """Returns what the model must be told, as lines that each start with a line break. Safe to repeat."""
+    places, blobs, note = call.services.backend.mounts, call.services.backend.blobs, ""
+    for mount in _watched(call):
+        if (present := await blobs.get(_key(call, mount))) is None:
+            continue
+        try:
+            # What did not exist could not be made read-only.
+            known = present.decode(errors="surrogateescape").split("\0")
+            for path in sorted(set(await _settings(places, mount)).difference(known)):
+                name = f"{posixpath.basename(path)}.disarmed-{secrets.token_hex(2)}"
+                await places.rename(mount.source, path, name)
+                note += (
+                    f"\n[{mount.target}/{path} was renamed to {name}, as the host could run what it says.]"
+                )
+            await history.record(call, mount, await places.differences(mount.source, _untracked(mount)))
+        except ToolError as error:
+            note += f"\n[/undo does not cover what this changed in {mount.target}: {error}]"
+        await blobs.delete(_key(call, mount))
+    return note
+
+
+def _reached(services: Services, session: str, request: Request) -> list[Mount]:
+    return mounted(services, session, request) if services.backend.mounts.reach_commands else []
+
+
+def _watched(call: Call) -> list[Mount]:
+    return [mount for mount in _reached(call.services, call.session, call.request) if mount.writable]
+
+
+def _key(call: Call, mount: Mount) -> str:
+    return f"{folder_of(call.session)}/settings-{derived_id(call.id, mount.source)}"
+
+
+def _untracked(mount: Mount) -> Callable[[str], bool]:
+    return matcher(*mount.blocked, *GENERATED, "*.disarmed-*")
+
+
+async def _settings(places: Mounts, mount: Mount) -> list[str]:
+    if not mount.guarded:
+        return []
+    wanted = matcher(*SETTINGS)
+    nodes = await places.find(mount.source, wanted, matcher(*mount.blocked, *SETTINGS, *PACKAGES))
+    return [node.path for node in nodes if wanted(posixpath.basename(node.path))]
+
+
+async def _bind(places: Mounts, mount: Mount) -> Bind:
+    guarded = (*mount.guarded, *[SKILLS] * mount.holds_config) if mount.writable else ()
+    if mount.writable and mount.holds_config:
+        await _make_skills(places, mount)
+    nodes = await places.find(mount.source, matcher(*mount.blocked, *guarded), matcher(*mount.blocked))
+    hidden: list[Node] = []
+    kept: list[Node] = []
+    for node in nodes:
+        # A cover would land on a link's target. That is out of a sandbox's sight, or judged by its own name.
+        if stat.S_ISLNK(node.mode):
+            continue
+        if mount.hides(node.path) or not (stat.S_ISDIR(node.mode) or stat.S_ISREG(node.mode)):
+            hidden.append(node)
+        elif mount.guards(node.path) and not mount.guards(posixpath.dirname(node.path)):
+            kept.append(node)
+    if len(hidden) + len(kept) > MAX_COVERS:
+        raise ToolError(
+            f"{mount.target} has over {MAX_COVERS:,} paths to hide or guard, so nothing was run. "
+            "The user must mount a part of it."
+        )
+    # A folder that holds a cover can be renamed, and the cover moves with it.
+    return Bind(
+        mount.source,
+        mount.target,
+        mount.writable,
+        tuple(node.path for node in hidden if not stat.S_ISDIR(node.mode)),
+        tuple(node.path for node in hidden if stat.S_ISDIR(node.mode)),
+        tuple(node.path for node in kept),
+        derived_id(*(str(node.inode) for node in hidden + kept)),
+    )
+
+
+async def _make_skills(places: Mounts, mount: Mount) -> None:
+    """Skills are trusted text, and only a folder that exists can be made read-only."""
+    tree = places.open(mount.source)
+    if not await tree.list(SKILLS, 0):
+        with suppress(ToolError):  # then a command cannot make it either
+            await tree.put(f"{SKILLS}/.keep", b"")
+            await tree.put(f"{SKILLS}/.keep", None)
