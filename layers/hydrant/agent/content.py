@@ -93,6 +93,13 @@ def _image(data: bytes) -> Content:
 
 def _pdf(data: bytes) -> Content:
     """Its text is for models that take no PDF, and for when the file itself is left out."""
+    text, pages, encrypted = pdf_text(data, TEXT_CHARACTERS)
+    whole = 0 < pages <= PDF_PAGES and len(data) <= PDF_BYTES and not encrypted
+    return Content("application/pdf", _bounded(text), data if whole else b"", pages * _TOKENS_PER_PAGE)
+
+
+def pdf_text(data: bytes, enough: int) -> tuple[str, int, bool]:
+    """The text of whole pages until there is enough, the count of all pages, and whether it is encrypted."""
     import pypdf
     from pypdf import errors
 
@@ -102,7 +109,7 @@ def _pdf(data: bytes) -> Content:
         reader = pypdf.PdfReader(io.BytesIO(data))
         pages = len(reader.pages)
         for number, page in enumerate(reader.pages):
-            if number == _PAGES_SEARCHED or len(text) > TEXT_CHARACTERS:
+            if number == _PAGES_SEARCHED or len(text) > enough:
                 text += f"[Only the first {number} of {pages} pages are here.]"
                 break
             text += f"{page.extract_text()}\n\n"
@@ -110,6 +117,4 @@ def _pdf(data: bytes) -> Content:
         raise Unusable("the PDF is encrypted") from None
     except (errors.PyPdfError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
         raise Unusable("the PDF is damaged") from None
-    whole = 0 < pages <= PDF_PAGES and len(data) <= PDF_BYTES and not reader.is_encrypted
-    text = _bounded(well_formed(text).strip())
-    return Content("application/pdf", text, data if whole else b"", pages * _TOKENS_PER_PAGE)
+    return well_formed(text).strip(), pages, reader.is_encrypted

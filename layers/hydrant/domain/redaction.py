@@ -5,7 +5,7 @@ import json
 import re
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 MARK = "[secret]"
 # Replacing shorter values would corrupt ordinary words.
@@ -51,6 +51,11 @@ def _spell(value: str) -> Iterator[str]:
 
 def redact(text: str) -> str:
     return _marked(text, _spans(text))
+
+
+def holds_secret(text: str) -> bool:
+    """For what is about to leave, such as a URL. The mark counts, as it stands where a secret was written."""
+    return any(MARK in redact(each) for each in (text, unquote(text)))
 
 
 def redact_cut(before: str, after: str) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""HTTP to addresses that a model or a stranger chose."""

@@ -1,0 +1,77 @@
+"""One request through the guard, bounded in redirects, bytes and time."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+
+import httpx2
+
+from hydrant.domain.redaction import holds_secret
+from hydrant.outbound.guard import Guard, NotFetched
+
+MAX_REDIRECTS = 10
+_CONNECT_SECONDS = 8
+_HEADERS = {"user-agent": "Mozilla/5.0 (compatible; Hydrant)", "accept-encoding": "gzip, deflate"}
+
+
+@dataclass(frozen=True)
+class Fetched:
+    url: str  # after redirects
+    status: int
+    mime: str
+    charset: str
+    body: bytes
+
+
+async def fetch(
+    guard: Guard,
+    url: str,
+    *,
+    most: int,
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    json: object = None,
+    follow: bool = True,
+) -> Fetched:
+    """GET, or POST with `json`. `most` counts unpacked bytes. Any status is an answer.
+
+    Headers go along with a redirect, so a request that carries a key must not `follow`.
+    """
+    timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
+    try:
+        async with (
+            asyncio.timeout(seconds),
+            httpx2.AsyncClient(transport=guard, trust_env=False, timeout=timeout, headers=_HEADERS) as client,
+        ):
+            request = client.build_request("GET" if json is None else "POST", url, headers=headers, json=json)
+            for _ in range(MAX_REDIRECTS + 1):
+                if holds_secret(url) or holds_secret(str(request.url)):
+                    raise NotFetched("Refused: the URL holds a secret.")
+                # The client's own following would read the body of each redirect, however large.
+                async with aclosing(await client.send(request, stream=True)) as response:
+                    if not (follow and response.next_request):
+                        return await _read(response, most)
+                    request = response.next_request
+    except TimeoutError:
+        raise NotFetched(f"The server did not finish its answer within {seconds:g} s.") from None
+    except (httpx2.InvalidURL, UnicodeError) as error:
+        raise NotFetched(f"The URL is not valid: {error}") from None
+    except httpx2.RequestError as error:
+        raise NotFetched(f"The request failed: {str(error) or type(error).__name__}") from None
+    raise NotFetched(f"The server redirected more than {MAX_REDIRECTS} times.")
+
+
+async def _read(response: httpx2.Response, most: int) -> Fetched:
+    too_large = NotFetched(f"The answer is larger than the limit of {most / 10**6:g} MB.")
+    if int(response.headers.get("content-length", 0)) > most:
+        raise too_large
+    body = bytearray()
+    async for piece in response.aiter_bytes():
+        body += piece
+        if len(body) > most:
+            raise too_large
+    mime = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return Fetched(
+        str(response.url), response.status_code, mime, response.charset_encoding or "", bytes(body)
+    )
