@@ -16,6 +16,7 @@ _COMMANDS = {
     "run": "Ask one thing and print the answer.",
     "serve": "Serve the bots and the API from this machine.",
     "demo": "See it work, with or without a model key.",
+    "exec": "Run a command in a session's sandbox.",
     "config": "Check, trust or push hydrant.yaml.",
     "secrets": "Set, list and remove secrets.",
     "access": "Say who may talk to the bots.",

@@ -131,6 +131,7 @@ class Notice(Record, frozen=True, tag="notice"):
     about: Origin
     buttons: tuple[Button, ...] = ()
     approval: str = ""
+    ends_command: bool = False  # it is the late answer to an owner's command
 
 
 class Alarm(Record, frozen=True, tag="alarm"):

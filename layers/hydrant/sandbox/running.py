@@ -16,7 +16,7 @@ from hydrant.agent.context import Call, Wait
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import Record, encode
 from hydrant.domain.redaction import redact_cut
-from hydrant.domain.sessions import derived_id, root_of
+from hydrant.domain.sessions import agent_of, derived_id, root_of
 from hydrant.ports.sandboxes import CALL_SECONDS, Unreachable
 from hydrant.sandbox import lifecycle, workspace
 from hydrant.sandbox.lifecycle import GRACE_SECONDS, STARTING, Answer, Sandbox
@@ -86,6 +86,14 @@ class Finished:
     ending: Literal["exited", "timed_out", "cancelled"]
     fresh: bool = False  # the process was started for this job
     printed: str = ""  # the process's standard error since its last answer, which is `output` if it died
+
+
+def seconds_for(call: Call, timeout: int | None) -> int:
+    """The time limit of a job that its turn waits for."""
+    limit = call.services.config.sandbox_of(agent_of(call.session)).command_seconds
+    if timeout and timeout > limit:
+        raise ToolError(f"timeout can be at most {limit} (sandbox.command_seconds). Nothing was run.")
+    return timeout or limit
 
 
 async def run(call: Call, job: Job, patience: float | None = None) -> Finished | Wait:

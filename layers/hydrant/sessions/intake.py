@@ -72,6 +72,8 @@ class Intake:
         match item:
             case Message() if self._journal.state.dry_runs(item):
                 return [ev.Received(msgspec.structs.replace(item, dry_run=True))]
+            case Notice(about=about, ends_command=True):
+                return [ev.Reply(item.text, about.reply_to, about.turn, "finished", for_owners=True)]
             case Notice(about=about):
                 return [
                     ev.Reply(

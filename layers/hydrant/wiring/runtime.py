@@ -41,6 +41,7 @@ BUILT_IN = (
     "hydrant.features.erasure",
     "hydrant.features.sandbox",
     "hydrant.features.shell",
+    "hydrant.features.python",
     "hydrant.features.files",
     "hydrant.features.schedules",
     "hydrant.features.secrets",

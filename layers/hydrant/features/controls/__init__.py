@@ -9,6 +9,7 @@ from hydrant.agent.registry import Registry
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.features.controls import overview
+from hydrant.sandbox import background
 
 
 def register(registry: Registry) -> None:
@@ -34,7 +35,9 @@ def register(registry: Registry) -> None:
 
 
 async def stop(invocation: Invocation) -> Response:
-    return Response("Stopping." if invocation.state.upcoming else "Nothing is running.", (ev.Halted(),))
+    jobs = await background.stop_all(invocation.services, invocation.session)
+    text = f"Stopping. {jobs}".strip() if invocation.state.upcoming else jobs or "Nothing is running."
+    return Response(text, (ev.Halted(),))
 
 
 async def retry(invocation: Invocation) -> Response:

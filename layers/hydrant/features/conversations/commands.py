@@ -9,6 +9,7 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.text import counted
 from hydrant.features.conversations.shelf import MOST_NAMED, Shelf, Shelved, current
+from hydrant.sandbox import background
 from hydrant.sessions import orders, recall
 
 _LONGEST_NAME = 40
@@ -17,9 +18,9 @@ _LONGEST_NAME = 40
 async def reset(invocation: Invocation) -> Response:
     left = await _shelf(invocation).leave(invocation.state)
     way_back = " /resume brings the last one back." if left else ""
-    return Response(
-        f"The conversation starts afresh. Files and reminders stay.{way_back}", (ev.Halted(reset=True),)
-    )
+    jobs = await background.stop_all(invocation.services, invocation.session)
+    text = f"The conversation starts afresh. Files and reminders stay.{way_back} {jobs}"
+    return Response(text.strip(), (ev.Halted(reset=True),))
 
 
 async def save(invocation: Invocation) -> str:

@@ -11,9 +11,10 @@ from hydrant.config.references import granted
 from hydrant.domain.errors import ConfigError, ToolError
 from hydrant.domain.secrets import check_variable
 from hydrant.domain.sessions import agent_of
-from hydrant.sandbox import running
+from hydrant.features.shell import jobs
+from hydrant.features.shell.watching import ending_of
+from hydrant.sandbox import programs, running
 
-MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
 MAX_SECRETS = 20
 
 
@@ -22,18 +23,14 @@ async def shell(
     command: str,
     timeout: Annotated[int, Meta(gt=0)] | None = None,
     secrets: Annotated[list[str], Meta(max_length=MAX_SECRETS)] | None = None,
+    background: bool = False,
 ) -> str | Wait:
     """Run a bash command in your Linux sandbox and return its output. Each call starts a new shell in
-    /workspace, with no input. timeout is in seconds. secrets names variables (see list_secrets) to set for
-    this command alone; it then needs approval and gets an empty HOME.
+    /workspace, with no input. timeout is in seconds. background returns at once and wakes you at its end.
+    secrets names variables (see list_secrets) to set for this command alone; it then needs approval and gets
+    an empty HOME.
     """
-    limit = call.services.config.sandbox.command_seconds
-    if timeout and timeout > limit:
-        raise ToolError(f"timeout can be at most {limit} (sandbox.command_seconds). Nothing was run.")
-    if "\0" in command or len(command.encode()) > MAX_COMMAND_BYTES:
-        raise ToolError(
-            f"A command can hold no NUL and at most {MAX_COMMAND_BYTES:,} bytes. Nothing was run."
-        )
+    seconds = jobs.seconds_for(timeout) if background else running.seconds_for(call, timeout)
     try:
         env = await _values(call, secrets or ())  # each time, since the first request may never have arrived
     except (ToolError, ConfigError):
@@ -41,18 +38,24 @@ async def shell(
             raise
         await running.cancel(call)
         raise ToolError("A secret of this command was removed while it ran, so it was ended.") from None
-    seconds = timeout or limit
-    finished = await running.run(call, running.Job(command, seconds, env))
+    job = running.Job(command, seconds, env, full=programs.needs_full(command))
+    if background:
+        return await jobs.start(call, job)
+    finished = await running.run(call, job)
     if isinstance(finished, Wait):
         return finished
-    output = finished.output
+    output = finished.output + await programs.advice(call, finished.output)
+    if finished.ending == "exited" and not finished.code:
+        return output
+    text = f"{output.rstrip()}\n[{ending_of(finished, seconds)}]"
     if finished.ending == "exited":
-        return f"{output.rstrip()}\n[exit code {finished.code}]" if finished.code else output
-    why = "cancelled" if finished.ending == "cancelled" else f"killed at its time limit of {seconds} s"
-    raise ToolError(f"{output.rstrip()}\n[{why}]")
+        return text
+    raise ToolError(text)
 
 
-def assess(command: str, timeout: int | None, secrets: Sequence[str] | None) -> Intent:
+def assess(
+    command: str, timeout: int | None, secrets: Sequence[str] | None, background: bool = False
+) -> Intent:
     if not secrets:
         return Intent(Effect.WORKSPACE, command=command)
     for name in secrets:

@@ -1,0 +1,97 @@
+"""Looks at a background job from alarms, so that no worker is held, and reports its end once."""
+
+import time
+
+from msgspec.structs import replace
+
+from hydrant.agent.context import Services, Wait
+from hydrant.domain.errors import BackendError, HydrantError, ToolError
+from hydrant.domain.inbox import Alarm, Notice
+from hydrant.domain.redaction import redact
+from hydrant.domain.sessions import derived_id
+from hydrant.domain.text import clip
+from hydrant.sandbox import background, programs, running
+from hydrant.sandbox.background import Background
+from hydrant.sessions.inbox import InboxFull
+
+HANDLER = "background_job"
+CANCELLED = "cancelled"
+_FIRST_PAUSE = 2
+_LONGEST_PAUSE = 60
+_LONGEST_PAUSE_FOR_A_PERSON = 4
+
+
+def ending_of(finished: running.Finished, seconds: int) -> str:
+    if finished.ending == "exited":
+        return f"exit code {finished.code}"
+    return CANCELLED if finished.ending == "cancelled" else f"killed at its time limit of {seconds} s"
+
+
+async def watch(services: Services, job: Background) -> None:
+    """Safe to repeat."""
+    await background.store(services, job)
+    await _look_again(services, job, _FIRST_PAUSE if job.call else 0, after="")
+
+
+async def look(services: Services, session: str, alarm: Alarm) -> None:
+    job = await background.find(services, session, alarm.data)
+    if not job or job.ending:
+        return
+    if outcome := await _collect(services, job):
+        ending, output = outcome[0], redact(outcome[1])
+        try:
+            await _report(services, job, ending, output)
+        except InboxFull:
+            pass
+        else:
+            await background.amend(services, job, ending=ending, output=output)
+            return
+    # Pausing as long as the job has lasted doubles the interval.
+    pause = min(job.age, _LONGEST_PAUSE if job.call else _LONGEST_PAUSE_FOR_A_PERSON)
+    await _look_again(services, job, pause, after=alarm.id)
+
+
+async def _look_again(services: Services, job: Background, pause: float, after: str) -> None:
+    alarm = Alarm(derived_id(HANDLER, job.id, after), time.time() + pause, HANDLER, job.id)
+    await services.alarms.set(job.session, alarm)
+
+
+async def _collect(services: Services, job: Background) -> tuple[str, str] | None:
+    """How it ended and what it printed. A model's job has begun already, so its secrets are not needed."""
+    call = background.call_of(services, job)
+    if job.stopped and not job.state:
+        return CANCELLED, ""
+    if job.stopped:
+        await running.cancel(call)  # the first attempt may not have reached it
+    try:
+        wanted = running.Job(job.command, job.seconds, full=programs.needs_full(job.command))
+        finished = await running.run(call, wanted, patience=0 if job.call else 1)
+        if isinstance(finished, Wait):
+            if job.age < job.seconds + finished.timeout:
+                return None
+            await running.cancel(call)
+            raise ToolError(f"Timed out waiting for {finished.reason}.")
+    except BackendError:
+        raise
+    except (ToolError, HydrantError) as error:
+        return "no result", str(error)
+    return ending_of(finished, job.seconds), finished.output + await programs.advice(call, finished.output)
+
+
+async def _report(services: Services, job: Background, ending: str, output: str) -> None:
+    """The inbox takes an id only once."""
+    name, request = f"job-{job.id}", job.request
+    if not job.call:
+        text = f"{output.removesuffix(chr(10))}\n[{ending}]"
+        await services.inbox.send(job.session, Notice(name, text, request.root, ends_command=True))
+    elif not job.stopped and ending != CANCELLED:
+        news = replace(
+            request,
+            id=name,
+            text=f"[No person wrote this.] Your background job {job.name} has ended: {ending}. "
+            "Go on with what it was for, and tell the user.",
+            quoted=f"$ {clip(job.command, 500)}\n{output}",
+            reply_to=request.reply_to and request.reply_to.lasting(),
+            untrusted=True,
+        )
+        await services.inbox.send(job.session, news)
