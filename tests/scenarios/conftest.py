@@ -31,7 +31,7 @@ class TimedTelegram(TelegramServer):
 def staged(kind, home, distant):
     with ModelServer(Script()) as model, TimedTelegram() as telegram, DiscordServer() as discord:
         config = {"models": {"main": model.config(api_key="env:MODEL_KEY")}}
-        config["web"] = {"private_hosts": ["127.0.0.1"]}
+        config["web"] = {"private_hosts": ["127.0.0.1"], "search": []}
         with kind(home, config, chats=[telegram, discord], env={"MODEL_KEY": KEY}) as hydrant:
             scene = SimpleNamespace(hydrant=hydrant, model=model, telegram=telegram, discord=discord)
             scene.distant_due = time.time() + distant

@@ -231,10 +231,11 @@ class WebConfig(Section, frozen=True):
     ] = ()
     max_megabytes: Annotated[int, Meta(gt=0, le=50)] = 20
     seconds: Annotated[int, Meta(gt=0, le=60)] = 30
-    search: Annotated[tuple[SearchSource, ...], Meta(max_length=4)] = (
-        SearchSource(provider="tavily"),
-        SearchSource(provider="exa"),
-    )
+    search: tuple[SearchSource, ...] = (SearchSource(provider="tavily"), SearchSource(provider="exa"))
+
+    def __post_init__(self) -> None:
+        if len(self.search) > 4:  # each may take `seconds`, within one step
+            raise Invalid("can list at most four services", "search")
 
 
 class AwsConfig(Section, frozen=True):
