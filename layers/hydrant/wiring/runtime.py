@@ -49,6 +49,7 @@ BUILT_IN = (
     "hydrant.features.subagents",
     "hydrant.features.usage",
     "hydrant.features.web",
+    "hydrant.features.browser",
 )
 
 
