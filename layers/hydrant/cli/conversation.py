@@ -10,6 +10,7 @@ from hydrant.agent.asking import Listener
 from hydrant.channels.api.events import find_file, public
 from hydrant.channels.api.messages import submit
 from hydrant.cli.options import home, is_remote, load_config
+from hydrant.cli.project import with_project
 from hydrant.client.bodies import NewMessage
 from hydrant.client.events import Page, SentFile
 from hydrant.domain.errors import HydrantError
@@ -43,7 +44,7 @@ class _Here:
         self._inbox, self._feed = local.runtime.inbox, local.runtime.feed
         # Whoever can run this command holds the data folder. The mode travels with each request, in case a
         # server with another configuration has to finish it.
-        self._rights = Rights("owner", mode=local.config.mode_of(DEFAULT_AGENT))
+        self._rights = with_project(Rights("owner", mode=local.config.mode_of(DEFAULT_AGENT)))
 
     async def send(self, body: NewMessage) -> str:
         message = Message(secrets.token_hex(8), body.text, "terminal", None, self._rights)

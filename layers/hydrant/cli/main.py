@@ -20,6 +20,7 @@ _COMMANDS = {
     "config": "Check, trust or push hydrant.yaml.",
     "secrets": "Set, list and remove secrets.",
     "access": "Say who may talk to the bots.",
+    "mounts": "Permit folders and S3 prefixes for agents.",
     "keys": "Create, list and remove API keys.",
     "usage": "Show what was spent, and what is left.",
     "audit": "See what was asked and done, and check the record.",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hydrant.ports.backend import Backend
 
 
-def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+def remember(context: click.Context, option: click.Parameter, value: object) -> None:
     # `meta` is shared by a group and its subcommands, so an option counts before or after either.
     if value:
         context.meta[f"hydrant.{option.name}"] = value
@@ -21,12 +21,12 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 config_option = click.option(
     "--config",
     type=click.Path(dir_okay=False, path_type=Path),
-    callback=_remember,
+    callback=remember,
     expose_value=False,
     help="The configuration file.",
 )
 remote_option = click.option(
-    "--remote", is_flag=True, callback=_remember, expose_value=False, help="Act on the AWS deployment."
+    "--remote", is_flag=True, callback=remember, expose_value=False, help="Act on the AWS deployment."
 )
 
 

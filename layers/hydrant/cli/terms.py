@@ -8,6 +8,7 @@ import click
 from hydrant.agent.scopes import scope
 from hydrant.cli.keyboard import is_interactive
 from hydrant.cli.options import config_option, remote_option
+from hydrant.cli.project import mount_option, offer_project
 from hydrant.cli.trust_model import require_acceptance
 from hydrant.client.bodies import NewMessage
 
@@ -24,11 +25,12 @@ def terms_options(command: F) -> F:
     dry_run = click.option(
         "--dry-run", is_flag=True, help="Show the calls that change something, and make none."
     )
-    return allow(dry_run(config_option(remote_option(command))))
+    return allow(dry_run(mount_option(config_option(remote_option(command)))))
 
 
 def agreed_terms(allow: tuple[str, ...], dry_run: bool) -> NewMessage:
     """The pattern of this command's messages."""
     grants = tuple(scope(each) for given in allow for each in given.split(",") if each.strip())
     require_acceptance()
+    offer_project()
     return NewMessage("", dry_run=dry_run, allow=grants, unattended=not is_interactive())

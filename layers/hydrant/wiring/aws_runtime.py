@@ -10,8 +10,6 @@ from hydrant.wiring.runtime import Runtime
 from hydrant.wiring.sandboxes import fargate_sandboxes
 
 _KEEP_SECRETS_SECONDS = 60
-# List prices in us-east-1 for the stack's task: half an Arm vCPU, 2 GB and a public address.
-_SANDBOX_HOUR = 0.5 * 0.03238 + 2 * 0.00356 + 0.005
 
 
 class CurrentRuntime:
@@ -35,16 +33,15 @@ class CurrentRuntime:
         return self._runtime
 
     def _backend(self) -> Backend:
-        resources = self._resources
+        resources, env = self._resources, self._resources.env
         return Backend(
             table=resources.table,
             blobs=resources.blobs,
             rings=resources.rings,
             anchors=resources.anchors(),
-            mounts=S3Mounts(resources.clients, resources.env.get("HYDRANT_MOUNTS", "")),
+            mounts=S3Mounts(resources.clients, env.get("HYDRANT_MOUNTS", ""), env["HYDRANT_BUCKET"]),
             timers=resources.timers(),
             fanout=resources.fanout(),
             sandboxes=fargate_sandboxes(resources.clients, resources.env),
             secrets=resources.secrets(_KEEP_SECRETS_SECONDS),
-            sandbox_hour=_SANDBOX_HOUR,
         )

@@ -18,12 +18,12 @@ MAX_LISTED = 50_000
 
 class S3Mounts:
     reach_commands = False
-    own_paths = ("", "")
 
-    def __init__(self, clients: Clients, allowlist: str) -> None:
+    def __init__(self, clients: Clients, allowlist: str, own_bucket: str) -> None:
         """The allowlist is part of the deployment, like the role's rights."""
         self._clients = clients
         self._allowlist = msgspec.json.decode(allowlist or "{}", type=Allowlist)
+        self.own_paths = f"s3://{own_bucket}", ""
 
     def allowlist(self) -> Allowlist:
         return self._allowlist

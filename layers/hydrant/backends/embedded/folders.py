@@ -117,7 +117,7 @@ def _replace(folder: int, name: str, data: bytes, mode: int) -> None:
             os.symlink(data, draft, dir_fd=folder)
         else:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            with open(os.open(draft, flags, 0o600 if mode else 0o666, dir_fd=folder), "wb") as file:
+            with os.fdopen(os.open(draft, flags, 0o600 if mode else 0o666, dir_fd=folder), "wb") as file:
                 file.write(data)
                 file.flush()
                 if old and (old.st_uid, old.st_gid) != (os.geteuid(), os.getegid()):

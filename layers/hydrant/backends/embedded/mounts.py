@@ -35,8 +35,8 @@ class FolderMounts:
     def locate(self, source: str) -> str:
         if is_s3(source):
             raise Unmountable("S3 prefixes are mounted only on AWS")
-        real = os.path.realpath(os.path.expanduser(source))
-        if not os.path.isdir(real):
+        real = os.path.realpath(os.path.expanduser(source))  # noqa: PTH111 (it never raises)
+        if not os.path.isdir(real):  # noqa: PTH112 (nor does this)
             raise Unmountable("it is no folder")
         if not real.isprintable():
             raise Unmountable("its name is not plain text")

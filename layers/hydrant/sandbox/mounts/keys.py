@@ -67,8 +67,8 @@ def safe_source(places: Mounts, source: str) -> str:
     real = places.locate(source)
     # A file system may ignore letter case.
     path, (home, config) = real.casefold(), map(str.casefold, places.own_paths)
-    if real == "/":
-        raise Unmountable("it is the whole machine")
+    if real == "/" or any(is_within(path, each) for each in ("/proc", "/sys", "/dev")):
+        raise Unmountable("it opens the whole machine")
     if home and (is_within(home, path) or is_within(path, home)):
         raise Unmountable("it holds Hydrant's own data")
     if config and is_within(config, path) and posixpath.dirname(config) != path:
