@@ -20,10 +20,12 @@ demo: .venv/.product
 test: tools
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev .tools/sandbox/.filled
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	.tools/sandbox/bin/mypy --config-file= --strict --no-namespace-packages --cache-dir .mypy_cache/skills \
+		layers/hydrant/skills/*/scripts/*.py
 	$(BIN)/lint-imports
 
 bench: .venv/.dev

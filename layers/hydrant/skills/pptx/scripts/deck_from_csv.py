@@ -1,0 +1,167 @@
+"""A first deck from a table: key figures, a chart for each measure over time and by group, and the rows."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from commandline import Problem, replacing
+from csv_tables import describe, named, read_csv
+from csv_values import Column, Mark, Order, Value
+from decks import build
+
+_BARS, _POINTS, _ROWS, _COLUMNS, _MEASURES, _GROUPS = 12, 36, 33, 8, 3, 2
+_LABEL = re.compile(r"(?i)(^|[\W_])(id|no|nr|code|zip|year|month|week|quarter|jahr|année|año)\W*$")
+_TIME = re.compile(r"(?i)\b(year|month|week|quarter|period|jahr|monat|année|mois|año|mes)\b")
+_LEVEL = re.compile(
+    r"(?i)(?<![a-z])(price|rate|ratio|avg|average|mean|score|age|temp\w*|per|pct|percent)\b|%"
+)
+
+
+def from_csv(
+    source: Path,
+    out: Path,
+    *,
+    title: str = "",
+    by: str = "",
+    values: str = "",
+    average: str = "",
+    template: Path | None = None,
+    encoding: str = "utf-8",
+    delimiter: str = "",
+    header: int = 0,
+    decimal: Mark = "",
+    dates: Order = "",
+    text: str = "",
+) -> None:
+    """Make a deck, and beside it the JSON from which `create` makes it again."""
+    table = read_csv(source, encoding, delimiter, header, decimal, dates, text)
+    describe(table)
+    table = _without_total(table)
+    if not (count := len(table[0].values)):
+        raise Problem(f"{source} has a header but no rows.")
+    columns = {column.name: column for column in table}
+    groups = [columns[name] for name in named(by, list(columns))] or _groups(table)
+    measures = [columns[name] for name in named(values, list(columns))] or [
+        each
+        for each in table
+        if each.kind == "number" and each not in groups and not _LABEL.search(each.name)
+    ][:_MEASURES]
+    if wrong := [each.name for each in measures if each.kind != "number"]:
+        raise Problem(f"{wrong[0]} does not hold numbers only.")
+    means = named(average, list(columns)) + [
+        each.name for each in measures if not average and (each.unit == "%" or _LEVEL.search(each.name))
+    ]
+    heading = title or re.sub(r"[_\s-]+", " ", source.stem).strip().capitalize()
+    slides: list[Any] = [{"title": heading, "subtitle": f"{count:,} rows from {source.name}"}]
+    if measures:
+        slides.append({"title": "Key figures", "table": _summary(measures, means)})
+    for measure in measures or [Column("Rows", [1] * count, "number")]:
+        slides += [_chart(group, measure, measure.name in means) for group in groups]
+    shown = table[:_COLUMNS]
+    rows = [
+        [_shown(each, each.values[row]) for each in shown] for row in range(count if count <= _ROWS else 10)
+    ]
+    cuts = [f"{len(rows)} of {count:,} rows"] * (len(rows) < count)
+    cuts += [f"{len(shown)} of {len(table)} columns"] * (len(shown) < len(table))
+    name = f"The data: first {' and '.join(cuts)}" if cuts else "The data"
+    slides.append({"title": name, "table": [[each.name for each in shown], *rows]})
+    build(slides, out, template)
+    with replacing(out.with_suffix(".slides.json")) as draft:
+        lines = ",\n".join(json.dumps(slide, ensure_ascii=False) for slide in slides)
+        draft.write_text(f"[\n{lines}\n]\n", "utf-8")
+    print("\n".join(f"- {slide['title']}" for slide in slides))
+
+
+def _without_total(table: list[Column]) -> list[Column]:
+    last = next((each.values[-1] for each in table if each.values and each.values[-1]), "")
+    if not re.fullmatch(r"(?i)(grand )?(totals?|sum|summe|gesamt):?", str(last)):
+        return table
+    print(f"The last row, {last}, is left out so that nothing counts twice.")
+    return [Column(each.name, each.values[:-1], each.kind, each.unit, each.places) for each in table]
+
+
+def _groups(table: list[Column]) -> list[Column]:
+    """One column of time, and the columns of text with the fewest different values."""
+    varied = [each for each in table if len(set(each.values) - {None}) > 1]
+    times = [each for each in varied if _is_time(each)][:1]
+    texts = [each for each in varied if each.kind == "text" and not _is_time(each)]
+    texts.sort(key=lambda each: (bool(_LABEL.search(each.name)), len(set(each.values))))
+    repeating = [each for each in texts if len(set(each.values)) < len(each.values)]
+    return times + (repeating[:_GROUPS] or texts[: not times])
+
+
+def _is_time(column: Column) -> bool:
+    if column.kind == "number":  # "Sales per month" is no axis
+        return bool(_TIME.fullmatch(column.name))
+    return column.kind == "date" or bool(_TIME.search(column.name))
+
+
+def _numbers(values: list[Value]) -> list[float]:
+    return [value for value in values if isinstance(value, int | float)]
+
+
+def _combined(numbers: list[float], mean: bool) -> float:
+    return round(math.fsum(numbers) / (len(numbers) if mean else 1), 10)
+
+
+def _shown(column: Column, value: Value, figure: bool = False) -> str:
+    if not isinstance(value, int | float):
+        text = " ".join(str(value or "").split())
+        return text if len(text) <= 60 else text[:59] + "…"
+    if column.unit == "%":
+        return f"{value:.{max(column.places, round(value * 100, 6) % 1 != 0)}%}"
+    places = column.places or (2 if value % 1 else 0)
+    comma = "," if figure or not _LABEL.search(column.name) else ""
+    return f"{'-' * (value < 0)}{column.unit}{' ' * (len(column.unit) > 1)}{abs(value):{comma}.{places}f}"
+
+
+def _summary(measures: list[Column], means: list[str]) -> list[list[str]]:
+    rows = [["Measure", "Total", "Average", "Lowest", "Highest"]]
+    for each in measures:
+        numbers = _numbers(each.values) or [0]
+        total = None if each.name in means else _combined(numbers, False)
+        figures = [total, _combined(numbers, True), min(numbers), max(numbers)]
+        rows.append([each.name, *(_shown(each, figure, True) for figure in figures)])
+    return rows
+
+
+def _labels(group: Column) -> list[str]:
+    """Dates are gathered into the finest periods of which a chart can show all."""
+    days = {value for value in group.values if isinstance(value, date)}
+    patterns = ["%Y-%m-%d"] * any(day.day != 1 for day in days) + ["%Y-%m"]
+    pattern = next((each for each in patterns if len({f"{day:{each}}" for day in days}) <= _POINTS), "%Y")
+    return [
+        f"{value:{pattern}}" if isinstance(value, date) else "(blank)" if value is None else str(value)
+        for value in group.values
+    ]
+
+
+def _chart(group: Column, measure: Column, mean: bool) -> dict[str, Any]:
+    gathered: dict[str, list[Value]] = defaultdict(list)
+    for label, value in zip(_labels(group), measure.values, strict=True):
+        gathered[label].append(value)
+    totals = {key: _combined(numbers, mean) for key, each in gathered.items() if (numbers := _numbers(each))}
+    ranked = sorted(totals, key=lambda key: -totals[key])
+    if _is_time(group):
+        labels = list(totals) if group.kind == "text" else sorted(totals, key=lambda key: (len(key), key))
+        kind, cut = "line" if len(labels) > 8 else "column", ""
+    else:
+        labels = ranked[:_BARS]
+        kind, cut = "bar", f" (top {_BARS} of {len(ranked)})" * (len(ranked) > _BARS)
+    name = f"Average {measure.name}" if mean and len(totals) < len(measure.values) else measure.name
+    best, figure = _shown(group, ranked[0]), _shown(measure, totals[ranked[0]], True)
+    tied = sum(total == totals[ranked[0]] for total in totals.values()) > 1
+    finding = f"the highest is {figure}" if tied else f"{best} is highest at {figure}"
+    large = max(map(abs, totals.values())) >= 1000
+    places = 0 if large else measure.places or int(mean)
+    pattern = Column(name, [], "number", measure.unit, places).number_format
+    series = {name: [totals[label] for label in labels]}
+    chart = {"type": kind, "labels": [_shown(group, label) for label in labels], "series": series}
+    return {
+        "title": f"{name} by {group.name}{cut}: {finding}",
+        "chart": chart | {"format": "#,##0" if pattern == "0" else pattern},
+    }
