@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import lambdas, live, one_shot, round_trips, warm
+from benchmarks import lambdas, live, one_shot, round_trips, sandbox, warm
 from benchmarks.agents import Hydrant, Nanobot
 from benchmarks.model import InstantModel
 from benchmarks.report import HEADER, machine
@@ -18,6 +18,7 @@ PARTS = {
     "live": live.measure,
     "lambdas": lambdas.measure,
     "round-trips": round_trips.measure,
+    "sandbox": sandbox.measure,
 }
 
 
