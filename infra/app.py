@@ -12,16 +12,21 @@ from pathlib import Path
 def synthesise() -> None:
     from aws_cdk import App, Validations
 
+    from hydrant.backends.aws.task_limits import check_for_aws, own_images
+    from hydrant.config.allowlist import FILE_NAME, read_allowlist
+    from hydrant.config.discovery import home
     from hydrant.config.reader import read_config
-    from hydrant.config.schema import AwsConfig
+    from hydrant.config.schema import Config
     from infra.stack import HydrantStack
     from layers import build
 
     app = App()
     context = app.node.try_get_context
     path = Path(context("config") or "hydrant.yaml")
-    settings = read_config(path).config.aws if context("config") or path.exists() else AwsConfig()
-    HydrantStack(app, settings, build.build(build.HOST if context("layer") == "host" else build.LAMBDA))
+    config = read_config(path).config if context("config") or path.exists() else Config()
+    check_for_aws(config)
+    archive = build.build(build.HOST if context("layer") == "host" else build.LAMBDA)
+    HydrantStack(app, config.aws, read_allowlist(home() / FILE_NAME), archive, own_images(config))
     if context("nag"):
         from cdk_nag import AwsSolutionsChecks
 

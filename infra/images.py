@@ -40,7 +40,11 @@ class Images(Construct):
             empty_on_delete=True,
         )
         source = assets.Asset(
-            self, "Source", path=str(SOURCE), exclude=["*", "!Dockerfile"], ignore_mode=IgnoreMode.GIT
+            self,
+            "Source",
+            path=str(SOURCE),
+            exclude=["*", "!Dockerfile", "!requirements-full.txt"],
+            ignore_mode=IgnoreMode.GIT,
         )
         self.tags = {target: f"{target}-{source.asset_hash[:16]}" for target in _TARGETS}
         self.pulling = [

@@ -1,5 +1,7 @@
 """The Fargate cluster, its task definitions, and the relay that alone can reach a task."""
 
+from collections.abc import Sequence
+
 import msgspec
 from aws_cdk import Aws
 from aws_cdk import aws_ecs as ecs
@@ -9,6 +11,8 @@ from constructs import Construct
 
 from hydrant.backends.aws.sandboxes import CONTAINER, FargateSettings
 from hydrant.backends.runner_link import PORT
+from hydrant.domain.sessions import derived_id
+from hydrant.ports.sandboxes import BARE
 from infra.access import Access, Allow, arn, passing, role, waive
 from infra.functions import Function, Layer
 from infra.images import Images
@@ -23,7 +27,7 @@ _INTERFACES = (
 
 
 class Sandboxes(Construct):
-    def __init__(self, scope: Construct, layer: Layer) -> None:
+    def __init__(self, scope: Construct, layer: Layer, own_images: Sequence[str] = ()) -> None:
         super().__init__(scope, "Sandboxes")
         network, images = Network(self, PORT), Images(self)
         cluster = ecs.CfnCluster(self, "Cluster")
@@ -32,14 +36,19 @@ class Sandboxes(Construct):
         self._role = role(
             self, "Execution", iam.ServicePrincipal(_TASKS), self._logs.writing, *images.pulling
         )
+        built = images.repository.repository_uri_for_tag
+        sources = {
+            BARE: ("Public", images.public),
+            **{image: (image.title(), built(tag)) for image, tag in images.tags.items()},
+            **{image: (f"Own{derived_id(image)[:8]}", image) for image in own_images},
+        }
         settings = FargateSettings(
             cluster=cluster.ref,
             subnets=tuple(network.subnets),
             security_group=network.sandbox_group,
-            public_task=self._task("Public", images.public),
-            base_task=self._task("Base", images.repository.repository_uri_for_tag(images.tags["base"])),
+            tasks={image: self._task(name, source) for image, (name, source) in sources.items()},
             repository=images.repository.repository_name,
-            base_tag=images.tags["base"],
+            tags=images.tags,
         )
         relay = self._relay(layer, network)
         environment = {
@@ -56,7 +65,7 @@ class Sandboxes(Construct):
             ),
         ]
         starting = [
-            Allow("ecs:RunTask", [settings.public_task, settings.base_task], ours),
+            Allow("ecs:RunTask", list(settings.tasks.values()), ours),
             passing(self._role, _TASKS),
             Allow("ecr:DescribeImages", [images.repository.repository_arn]),
         ]
@@ -83,7 +92,7 @@ class Sandboxes(Construct):
             name,
             requires_compatibilities=["FARGATE"],
             network_mode="awsvpc",
-            # A new account may run 6 vCPUs, which is twelve of these.
+            # Each start overrides these.
             cpu="512",
             memory="2048",
             runtime_platform=task.RuntimePlatformProperty(

@@ -1,16 +1,19 @@
 """The stack, and who may do what in it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from aws_cdk import App, Aws, CfnOutput, Stack
 
+from hydrant.config.allowlist import Allowlist
 from hydrant.config.schema import AwsConfig
 from infra.access import Access, Allow
 from infra.fanout import FanOut
 from infra.functions import Function, Layer
 from infra.gateway import Gateway
 from infra.monitoring import Monitoring
+from infra.mounts import mounting
 from infra.rings import Rings
 from infra.sandboxes import Sandboxes
 from infra.storage import Storage
@@ -27,13 +30,15 @@ _PAYLOADS = "payloads/"
 
 
 class HydrantStack(Stack):
-    def __init__(self, app: App, settings: AwsConfig, archive: Path) -> None:
+    def __init__(
+        self, app: App, settings: AwsConfig, allowlist: Allowlist, archive: Path, images: Sequence[str] = ()
+    ) -> None:
         super().__init__(app, settings.stack, description="Hydrant, an AI agent")
         layer = Layer(self, archive)
         storage = Storage(self)
         rings = Rings(self, settings.worker_seconds)
         schedules = Timers(self)
-        sandboxes = Sandboxes(self, layer)
+        sandboxes = Sandboxes(self, layer, images)
 
         sending = [storage.blobs("PutObject DeleteObject", _PAYLOADS), rings.sending]
         ingress = [
@@ -79,7 +84,7 @@ class HydrantStack(Stack):
         schedules.sweep_daily(timers)
 
         uses = [*state, storage.secrets(), rings.receiving, schedules.arming, fanout.running]
-        uses += [sandboxes.running, _bedrock()]
+        uses += [sandboxes.running, _bedrock(), mounting(allowlist)]
         uses.append(storage.anchors(reading=True))
         worker = Function(
             self, "worker", layer, uses, megabytes=1024, seconds=settings.worker_seconds, in_ring_cycle=True

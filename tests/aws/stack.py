@@ -11,7 +11,7 @@ import yaml
 from tests.support.environment import ROOT, clean_env
 
 URL = "https://abc123.execute-api.us-east-1.amazonaws.com"
-_SANDBOX = dict.fromkeys(["security_group", "public_task", "base_task", "repository", "base_tag"], "unused")
+_SANDBOX = dict.fromkeys(["security_group", "repository"], "unused") | {"tasks": {}, "tags": {}}
 
 
 class Failed(Exception):

@@ -75,10 +75,11 @@ async def test_a_sandboxs_minutes_count_once_against_the_day_and_the_month(tmp_p
             assert handle == "task"
 
     async with budgeted(tmp_path, Till()) as agent:
-        backend = dataclasses.replace(agent.backend, sandboxes=Launcher(), sandbox_hour=0.03)
+        backend = dataclasses.replace(agent.backend, sandboxes=Launcher())
         services = dataclasses.replace(agent.runtime.services, backend=backend)
-        sandbox = lifecycle.Sandbox(SESSION, "id", "secret", START - 1200, START, "task")
-        await backend.table.write(Update(sandbox.key, set={"id": sandbox.id}))
+        sandbox = lifecycle.Sandbox(SESSION, "id", "secret", START - 1200, START, "task", hourly=30_000)
+        row = {name: getattr(sandbox, name) for name in ("id", "secret", "created", "needed_until", "hourly")}
+        await backend.table.write(Update(sandbox.key, set=row | {"paid": 0}))
         for _ in range(2):
             await lifecycle.discard(services, sandbox)
         assert "- (sandbox): $0.0100, 20.0 sandbox minutes" in await command(agent, "cy", "owner")

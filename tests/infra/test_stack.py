@@ -72,7 +72,11 @@ def test_no_secret_enters_the_template_or_an_asset(assembly):
         with zipfile.ZipFile(path) as archive:
             contents += map(archive.read, archive.namelist())
     assert not [secret for secret in assembly.secrets for content in contents if secret.encode() in content]
-    assert {path.name for path in assembly.folder.glob("asset.*/**/*")} == {"handler.py", "Dockerfile"}
+    assert {path.name for path in assembly.folder.glob("asset.*/**/*")} == {
+        "handler.py",
+        "Dockerfile",
+        "requirements-full.txt",
+    }
 
 
 def test_nothing_is_billed_by_the_hour(assembly):

@@ -9,7 +9,7 @@ import pytest
 
 from hydrant.backends.aws import relay
 from hydrant.backends.runner_link import _sign, exchange
-from hydrant.ports.sandboxes import CannotStart, Unreachable
+from hydrant.ports.sandboxes import CannotStart, NotYet, Shape, Unreachable
 from tests.support.environment import ROOT, clean_env
 from tests.support.fargate_double import Refusal
 from tests.support.sandboxes import SETTINGS, eventually, new_launch, started
@@ -24,19 +24,28 @@ async def test_a_task_has_a_public_address_no_role_and_a_log_without_secrets_or_
         "securityGroups": ["sg-1"],
         "assignPublicIp": "ENABLED",
     }
-    assert list(task.request["overrides"]) == ["containerOverrides"]
+    assert set(task.request["overrides"]) == {"containerOverrides", "cpu", "memory"}
     assert task.log.read_text() == "ready\n"
 
 
-async def test_the_public_image_serves_until_the_built_one_exists(fargate, ecs):
+async def test_a_lesser_image_serves_until_the_built_one_exists(fargate, ecs):
+    for built, image in [(set(), "bare"), ({"base"}, "base"), ({"base", "full"}, "full")]:
+        ecs.built = built
+        offer = await fargate.prepare(Shape(image="full"))
+        assert (offer.image, "not built yet" in offer.caveat) == (image, image != "full")
+    with pytest.raises(CannotStart, match="cdk deploy"):
+        await fargate.prepare(Shape(image="example.org/new:1"))
+
+
+async def test_a_task_has_the_size_and_image_asked_for_and_starts_once(fargate, ecs):
     ecs.hold = True
-    launch = new_launch()
+    launch = new_launch(cpu=2, memory=8, disk=50, image="full")
     handle = await fargate.start(launch)
-    ecs.image_built = True
-    assert await fargate.start(launch) == handle  # though the request now differs
-    await fargate.start(new_launch())
-    used = [task.request["taskDefinition"] for task in ecs.tasks]
-    assert used == [SETTINGS["public_task"], SETTINGS["base_task"]]
+    assert await fargate.start(launch._replace(idle_seconds=1)) == handle  # though the request now differs
+    (request,) = [task.request for task in ecs.tasks]
+    assert request["taskDefinition"] == SETTINGS["tasks"]["full"]
+    size = {"cpu": "2048", "memory": "8192", "ephemeralStorage": {"sizeInGiB": 50}}
+    assert size.items() < request["overrides"].items()
 
 
 async def test_a_task_is_starting_until_it_runs(fargate, ecs):
@@ -50,7 +59,7 @@ async def test_a_task_is_starting_until_it_runs(fargate, ecs):
 
 async def test_failures_and_refusals_are_quoted(fargate, ecs):
     ecs.failure = "You've reached the limit on the number of vCPUs you can run concurrently"
-    with pytest.raises(CannotStart, match="number of vCPUs"):
+    with pytest.raises(NotYet, match="Fargate quota"):
         await fargate.start(new_launch())
     ecs.refusal = Refusal("BlockedException", "Your account is currently blocked.")
     with pytest.raises(CannotStart, match="currently blocked"):

@@ -84,7 +84,7 @@ async def test_commands_find_the_secret_in_no_environment(launcher):
     sandbox = await started(launcher)
     output = await sandbox.output("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline")
     assert "HOME=/workspace" in output
-    assert sandbox.secret not in output and not re.search(r"(HYDRANT|AWS)_\w+=", output)
+    assert sandbox.secret not in output and not re.search(r"(HYDRANT|AWS)_(?!PROGRAMS=)\w+=", output)
 
 
 async def test_orphans_are_reaped(launcher):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from hydrant.backends.embedded import bubblewrap
-from hydrant.ports.sandboxes import CannotStart
+from hydrant.ports.sandboxes import CannotStart, Shape
 from hydrant.wiring.sandboxes import local_sandboxes
 from tests.support.environment import ROOT, clean_env
 from tests.support.sandboxes import eventually, new_launch, started
@@ -40,7 +40,7 @@ async def test_it_sees_nothing_of_the_user_or_of_hydrant(local, tmp_path, monkey
     assert await sandbox.output(f"ls -d {' '.join(map(str, paths))} 2>/dev/null") == ""
     assert set((await sandbox.output("env | cut -d= -f1")).split()) <= {
         *bubblewrap.ENVIRONMENT,
-        *("PWD", "SHLVL", "_"),
+        *("PWD", "SHLVL", "_", "HYDRANT_PROGRAMS", "PIP_NO_CACHE_DIR"),
     }
     assert str(tmp_path) not in await sandbox.output("cat /proc/[0-9]*/cmdline")
 
@@ -73,19 +73,21 @@ async def test_private_paths_within_a_shown_folder_are_covered(local, tmp_path, 
     assert await sandbox.output(f"grep -rhs '' {prefix}") == "shown\n"
 
 
-async def test_the_hosts_loopback_is_out_of_reach_exactly_when_slirp4netns_can_be_used(local):
-    sandbox = await started(local)
+@pytest.mark.parametrize("network", ["internet", "none", "host"])
+async def test_the_hosts_loopback_is_out_of_reach_unless_its_network_is_asked_for(local, network):
+    sandbox = await started(local, new_launch(network=network))
     with socket.create_server(("127.0.0.1", 0)) as server:
         answer = await sandbox.run(f"echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}")
-    assert (answer["code"] != 0) == bool(bubblewrap.find_slirp())
-    assert ("tap0\t00000000" in await sandbox.output("cat /proc/net/route")) == bool(bubblewrap.find_slirp())
+    assert (answer["code"] == 0) == (network == "host")
+    routed = "tap0\t00000000" in await sandbox.output("cat /proc/net/route")
+    assert routed == (network == "internet" and bool(bubblewrap.find_slirp()))
 
 
-async def test_without_slirp4netns_it_runs_and_the_log_warns(local, tmp_path, monkeypatch, caplog):
-    (tmp_path / "bwrap").symlink_to(shutil.which("bwrap"))
+async def test_without_slirp4netns_it_has_no_network_and_says_what_to_install(local, tmp_path, monkeypatch):
+    (tmp_path / "bwrap").symlink_to(shutil.which("bwrap", path=os.defpath))
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert await (await started(local)).output("echo hi") == "hi\n"
-    assert "loopback" in caplog.text
+    assert "apt install slirp4netns" in (await local.prepare(Shape())).caveat
+    assert await (await started(local)).output("grep -o '[a-z0-9]*:' /proc/net/dev") == "lo:\n"
 
 
 async def test_without_bubblewrap_it_says_what_to_install(local, tmp_path, monkeypatch):

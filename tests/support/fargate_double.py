@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from hydrant.backends.embedded import bubblewrap
+from hydrant.ports.sandboxes import Shape
 
 # A real task has its own network interface. Here "every address" must come to mean the task's one.
 OWN_INTERFACE = """\
@@ -46,8 +47,8 @@ class Task:
         words[words.index("-c") + 1] = (
             OWN_INTERFACE.format(address=self.address) + words[words.index("-c") + 1]
         )
-        arguments = bubblewrap.sandbox_arguments(self.workspace, [], {}, own_network=False)
-        up_to_python = arguments[: arguments.index("--") + 2]
+        arguments = bubblewrap.sandbox_arguments(self.workspace, [], {}, Shape(network="host"))
+        up_to_python = [*arguments, "--", str(bubblewrap.python())]
         source, sink = os.pipe()
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -89,7 +90,7 @@ class Task:
 class FargateDouble:
     def __init__(self):
         self.tasks = []
-        self.image_built = False
+        self.built = {"base", "full"}
         self.hold = False  # new tasks stay in PROVISIONING until their `launch` is called
         self.failure = ""  # RunTask answers 200 with this reason and no task
         self.refusal = None  # RunTask raises this
@@ -172,7 +173,7 @@ class FargateDouble:
         return {"taskArns": arns[at : at + 1], **({"nextToken": str(at + 1)} if at + 1 < len(arns) else {})}
 
     def _images(self, request):
-        if not self.image_built:
+        if request["imageIds"][0]["imageTag"].partition("-")[0] not in self.built:
             raise Refusal("ImageNotFoundException", "The image does not exist within the repository.")
         return {"imageDetails": [{"imageTags": [request["imageIds"][0]["imageTag"]]}]}
 

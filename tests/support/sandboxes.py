@@ -12,7 +12,7 @@ import pytest
 
 from hydrant.backends.aws import relay
 from hydrant.backends.aws.clients import Clients
-from hydrant.ports.sandboxes import Launch, Unreachable
+from hydrant.ports.sandboxes import Launch, Shape, Unreachable
 from hydrant.wiring.sandboxes import fargate_sandboxes, local_sandboxes
 from tests.support.fargate_double import FargateDouble
 
@@ -21,10 +21,9 @@ SETTINGS = {
     "cluster": "sandboxes",
     "subnets": ["subnet-1", "subnet-2"],
     "security_group": "sg-1",
-    "public_task": f"{DEFINITIONS}/public:1",
-    "base_task": f"{DEFINITIONS}/base:1",
+    "tasks": {image: f"{DEFINITIONS}/{image}:1" for image in ("bare", "base", "full")},
     "repository": "images",
-    "base_tag": "base-1",
+    "tags": {"base": "base-1", "full": "full-1"},
 }
 
 
@@ -88,7 +87,7 @@ def fargate(ecs, cloud, monkeypatch):
 
 @pytest.fixture
 def local(tmp_path):
-    yield local_sandboxes(tmp_path / "home")
+    yield local_sandboxes(tmp_path / "home", launcher="bubblewrap")
     asyncio.run(stop_all(local_sandboxes(tmp_path / "home")))
 
 
@@ -111,8 +110,8 @@ async def eventually(check):
             await asyncio.sleep(0.02)
 
 
-def new_launch(root="main:named:one", idle=120):
-    return Launch(secrets.token_hex(16), root, secrets.token_hex(32), idle)
+def new_launch(root="main:named:one", idle=120, **shape):
+    return Launch(secrets.token_hex(16), root, secrets.token_hex(32), idle, Shape(**shape))
 
 
 class Caller:

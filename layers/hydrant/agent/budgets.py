@@ -57,6 +57,9 @@ class Budget:
             f"{self.amount(spent)} of {self.amount(self.limit)}. {self._raising}"
         )
 
+    def used_up(self, spent: int) -> str:
+        return f"{self.amount(spent)} is spent, which is all of {self.title}. {self._raising}"
+
     def refusal(self, spent: int, needed: int, zone: str) -> str:
         advice = _RENEWALS[self.name].format(zone=zone)
         if needed > self.limit:
@@ -92,15 +95,24 @@ def in_force(config: Config, counted: dict[str, Counter], priced: bool) -> list[
     ]
 
 
-async def charge_sandbox(services: Services, session: str, seconds: float) -> None:
-    """Count a sandbox that has stopped. It served a whole session, so it is on no one person's account."""
-    if not (hourly := services.backend.sandbox_hour):
-        return
-    spent = Spend(micros=math.ceil(seconds * hourly * MICROS / 3600), sandbox_seconds=math.ceil(seconds))
+async def charge_sandbox(services: Services, session: str, seconds: int, hourly: int) -> None:
+    """`hourly` is in micros. A sandbox serves a whole session, so it is on no one person's account."""
+    spent = Spend(micros=math.ceil(seconds * hourly / 3600), sandbox_seconds=seconds)
     counted = by_row(counters(rows.today(services.config.zone), person="").values())
     line = rows.line(agent_of(session), "(sandbox)")
     table = services.backend.table
     await asyncio.gather(*(table.write(rows.charging(*row, line, spent)) for row in counted.items()))
+
+
+async def exhausted(services: Services) -> str:
+    """Says which of the budgets that pay for sandboxes is spent, if one is."""
+    today = rows.today(services.config.zone)
+    shared = {"month": rows.of_month(today), "day": rows.of_day(today)}
+    row = await services.backend.table.get(shared["month"].key) or {}
+    for budget in in_force(services.config, shared, priced=True):
+        if (spent := rows.spent(row, budget.counter, budget.unit)) >= budget.limit:
+            return budget.used_up(spent)
+    return ""
 
 
 @cache

@@ -26,4 +26,3 @@ class Backend:
     mounts: Mounts
     lease_seconds: float = 30  # how long a dead worker holds up its session
     slowest_poll: float = 60  # the longest pause between two looks at a running job
-    sandbox_hour: float = 0  # what a sandbox costs, in dollars

@@ -1,19 +1,15 @@
 """Starts, reaches and stops the places where model-written code runs. Each holds one runner."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:  # the relay loads this module, and no outside package
+    from hydrant.ports.mounts import Bind
 
 CALL_SECONDS = 10
 BASE, FULL = "base", "full"  # the Dockerfile's targets
 BARE = "bare"  # Python alone, which serves until they are built
 USUAL_CPU = 0.5  # where processors are paid for
-
-
-class Mount(NamedTuple):
-    source: str  # a folder of the host, with its links resolved
-    target: str  # outside /workspace, where a command could put a link in its place
-    writable: bool = False
-    covered: tuple[str, ...] = ()  # files and folders within it that cannot be seen, relative to it
 
 
 class Shape(NamedTuple):
@@ -25,7 +21,7 @@ class Shape(NamedTuple):
     processes: int = 1024
     image: str = BASE
     network: str = "internet"
-    mounts: tuple[Mount, ...] = ()
+    mounts: "tuple[Bind, ...]" = ()
     workspace: str = ""  # what names its workspace, if the root session does not
 
 
@@ -42,6 +38,15 @@ class Status(NamedTuple):
     phase: Literal["starting", "running", "gone", "unknown"]
     address: str = ""  # when running, though the runner may not listen yet
     reason: str = ""  # when gone
+
+
+class Offer(NamedTuple):
+    image: str  # the one asked for, or the nearest that there is
+    caveat: str = ""  # what people should know of such a sandbox
+
+
+class NotYet(Exception):
+    """Waiting will help. The message tells people why they wait."""
 
 
 class CannotStart(Exception):
@@ -65,8 +70,21 @@ class Sandboxes(Protocol):
     def isolated(self) -> bool:
         """False where commands run on the host itself. The first look may take a moment."""
 
+    @property
+    def remote(self) -> bool:
+        """Whether sandboxes are slow to start and share a quota of vCPUs."""
+
+    def price(self, shape: Shape) -> float:
+        """In dollars an hour."""
+
+    async def prepare(self, shape: Shape) -> Offer:
+        """Raises `NotYet` while an image is being made ready."""
+
     async def start(self, launch: Launch) -> str:
-        """Return the sandbox's handle. Starting an id again gives the same handle and starts nothing."""
+        """Return the sandbox's handle. Starting an id again gives the same handle and starts nothing.
+
+        Raises `NotYet` if the service has no room.
+        """
 
     async def status(self, handle: str) -> Status: ...
 
@@ -78,6 +96,9 @@ class Sandboxes(Protocol):
 
     async def stop(self, handle: str) -> None:
         """Stopping what is gone is no error."""
+
+    async def holds_files(self, root: str) -> bool:
+        """Whether a root session's next sandbox would find anything in its folder."""
 
     async def erase(self, root: str) -> None:
         """Remove the workspace of a root session whose sandbox is stopped. There may be none."""

@@ -1,8 +1,12 @@
 """What a root session's sandbox should be like. One that differs is replaced."""
 
 from hydrant.agent.context import Services
+from hydrant.domain.records import stamp
 from hydrant.domain.sessions import agent_of
 from hydrant.ports.sandboxes import Shape
+from hydrant.ports.table import Delete, Key, Put
+
+_MOVED = "sandboxes#full"
 
 
 async def wanted(services: Services, root: str) -> Shape:
@@ -16,3 +20,16 @@ async def wanted(services: Services, root: str) -> Shape:
         image=settings.image,
         network=settings.network,
     )
+
+
+async def moved_to_full(services: Services, root: str) -> bool:
+    return await services.backend.table.get(Key(_MOVED, root)) is not None
+
+
+async def move_to_full(services: Services, root: str) -> None:
+    """For good, so that no later job has to wait for a second start."""
+    await services.backend.table.write(Put(Key(_MOVED, root), stamp(agent_of(root))))
+
+
+async def forget(services: Services, root: str) -> None:
+    await services.backend.table.write(Delete(Key(_MOVED, root)))

@@ -4,11 +4,13 @@ import time
 
 import msgspec
 
+from hydrant.agent.budgets import exhausted
 from hydrant.agent.context import Services
 from hydrant.domain.inbox import Alarm
-from hydrant.ports.sandboxes import Unreachable
 from hydrant.sandbox import lifecycle
 from hydrant.sandbox.lifecycle import Sandbox
+
+_SPENT_PAUSE = 60  # once the budget is spent, a sandbox lasts only as long as its commands
 
 
 async def stop_if_idle(services: Services, session: str, alarm: Alarm) -> None:
@@ -16,23 +18,11 @@ async def stop_if_idle(services: Services, session: str, alarm: Alarm) -> None:
     sandbox = await lifecycle.find(services, session, alarm.data)
     if sandbox is None:
         return
-    if _overdue(services, sandbox):
-        await lifecycle.discard(services, sandbox)
-        return
-    limit = services.config.sandbox.idle_seconds
-    idle = 0.0
-    if sandbox.address:
-        try:
-            answer = await lifecycle.ask(services, sandbox, "retire", idle=limit)
-        except Unreachable:
-            if await lifecycle.give_up_on(services, sandbox):
-                return
-        else:
-            if answer.state == "retired":
-                await lifecycle.discard(services, sandbox)
-                return
-            idle = answer.idle
-    await lifecycle.look_again(services, sandbox, max(limit - idle, 1), after=alarm.id)
+    await lifecycle.charge(services, sandbox)
+    limit = 0 if sandbox.hourly and await exhausted(services) else lifecycle.idle_limit(services, session)
+    if (idle := await lifecycle.retire(services, sandbox, limit)) is not None:
+        pause = max(limit - idle, 1) if limit else _SPENT_PAUSE
+        await lifecycle.look_again(services, sandbox, pause, after=alarm.id)
 
 
 async def sweep(services: Services) -> None:
@@ -44,11 +34,6 @@ async def sweep(services: Services) -> None:
         if launch not in ids:
             await launcher.stop(handle)
     for sandbox in known:
-        if _overdue(services, sandbox):
+        if time.time() > lifecycle.deadline(services, sandbox):
             await lifecycle.discard(services, sandbox)
     await launcher.maintain()
-
-
-def _overdue(services: Services, sandbox: Sandbox) -> bool:
-    """A runner that was tampered with may claim to be busy for ever."""
-    return time.time() > sandbox.needed_until + services.config.sandbox.idle_seconds

@@ -49,7 +49,7 @@ class Local:
             rings=SqliteRings(database),
             timers=SqliteTimers(database),
             fanout=SqliteFanOut(database),
-            sandboxes=local_sandboxes(home, loaded.path),
+            sandboxes=local_sandboxes(home, loaded.path, loaded.config.sandbox.launcher),
             secrets=FileSecrets(home / "secrets.json"),
             anchors=FileAnchors(home / "anchors.log"),
             mounts=FolderMounts(home, loaded.path),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hydrant.agent.catalogue import Skill
 from hydrant.agent.registry import Registry
+from hydrant.backends.aws.task_limits import check_for_aws
 from hydrant.config.references import References, from_env
 from hydrant.config.schema import Config, Published
 from hydrant.config.secret_fields import Path, map_secrets
@@ -27,6 +28,7 @@ class Push:
 
     def __init__(self, config: Config, env: Mapping[str, str], skills: Sequence[Skill] = ()) -> None:
         config.model()  # a deployment without one could answer nobody
+        check_for_aws(config)
         self._env = env
         self._skills = skills
         self._copies: dict[str, str] = {}

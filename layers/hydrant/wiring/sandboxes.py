@@ -11,13 +11,15 @@ from hydrant.ports.sandboxes import Sandboxes
 if TYPE_CHECKING:
     from hydrant.backends.aws.clients import Clients
 
+_LAUNCHERS = ("bubblewrap", "docker", "podman", "host")
 
-def local_sandboxes(home: Path, config: Path | None = None) -> Sandboxes:
+
+def local_sandboxes(home: Path, config: Path | None = None, launcher: str = "auto") -> Sandboxes:
     """`config` is the configuration file, which sandboxes must not see even if it is in a system folder."""
     from hydrant.backends.embedded.sandboxes import LocalSandboxes
 
     private = [config.parent, config, config.with_name(".env")] if config else []
-    return LocalSandboxes(home, private)
+    return LocalSandboxes(home, private, _LAUNCHERS if launcher == "auto" else [launcher])
 
 
 def fargate_sandboxes(clients: "Clients", env: Mapping[str, str]) -> Sandboxes:

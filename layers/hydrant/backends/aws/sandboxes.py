@@ -4,16 +4,17 @@ What the stack provides, named in HYDRANT_SANDBOX (the JSON form of `FargateSett
 
 - A cluster that runs nothing else, since the sweep stops every task in it that the table does not know.
 - Public subnets, and a security group that admits only the relay's group, on TCP 8377 (`runner_link.PORT`).
-- Two ARM64 task definitions, one for a pinned public Python image and one for the built `base` image. Each
-  has no task role and one container, named `sandbox`, with the working directory `/workspace` and no entry
-  point, command or init process. RunTask supplies the command: it fetches the runner from the bucket by a
-  presigned URL and checks its digest. The runner is process 1, so no other process holds its secret.
-- The ECR repository and tag of the `base` image. Until DescribeImages finds it, the public image is used.
+- An ARM64 task definition for each image: a pinned public Python image, `base`, `full` and those that the
+  configuration names. Each has no task role and one container, named `sandbox`, with the working directory
+  `/workspace` and no entry point, command or init process. RunTask supplies the size and the command, which
+  fetches the runner from the bucket by a presigned URL and checks its digest. The runner is process 1, so no
+  other process holds its secret.
+- The ECR repository and the tags of `base` and `full`. Until DescribeImages finds one, a lesser image serves.
 - The relay (HYDRANT_RELAY_ARN): in the VPC, with the layer, no environment, and a time-out of 15 s.
 
 | Action                | Resource                                          | Worker | Timers |
 |-----------------------|---------------------------------------------------|--------|--------|
-| ecs:RunTask           | both task definitions, if ecs:cluster is ours     | yes    |        |
+| ecs:RunTask           | the task definitions, if  ecs:cluster is ours     | yes    |        |
 | iam:PassRole          | the execution role, to ecs-tasks.amazonaws.com    | yes    |        |
 | ecr:DescribeImages    | the repository                                    | yes    |        |
 | s3:PutObject          | BUCKET/runner/*                                   | yes    |        |
@@ -35,12 +36,38 @@ from hydrant.backends.aws.clients import AwsError, Clients
 from hydrant.backends.runner_link import PORT
 from hydrant.backends.runner_source import runner_source
 from hydrant.domain.records import Record
-from hydrant.ports.sandboxes import CannotStart, Launch, Status, Unreachable
+from hydrant.ports.sandboxes import (
+    BARE,
+    BASE,
+    FULL,
+    USUAL_CPU,
+    CannotStart,
+    Launch,
+    NotYet,
+    Offer,
+    Shape,
+    Status,
+    Unreachable,
+)
 
 CONTAINER = "sandbox"
 
 _URL_SECONDS = 900
 _DESCRIBE_AT_ONCE = 100
+_FREE_DISK = 20  # gigabytes, and the least that a task can have
+_QUOTA = "reached the limit on the number of"  # of vCPUs or of tasks
+_NO_ROOM = (
+    "This AWS account is at its Fargate quota, so this waits its turn. "
+    "An owner can raise the quota of On-Demand vCPUs in Service Quotas."
+)
+_UNBUILT = (
+    "The sandbox's `{image}` image is not built yet, so {lacking} missing. The stack's CodeBuild job "
+    "builds it after each deploy. If this lasts, see that job's log, and the account's CodeBuild quota."
+)
+_LACKING = {
+    BASE: "Node, git and all else but Python are",
+    FULL: "the browser, Zig and the office programs are",
+}
 _BOOTSTRAP = """\
 import hashlib, os, runpy, sys, urllib.request
 source = urllib.request.urlopen(os.environ.pop("HYDRANT_RUNNER_URL"), timeout=30).read()
@@ -56,10 +83,9 @@ class FargateSettings(Record, frozen=True):
     cluster: str  # its name or ARN
     subnets: tuple[str, ...]
     security_group: str
-    public_task: str  # a task definition's ARN, with its revision
-    base_task: str
+    tasks: dict[str, str]  # by image, a task definition's ARN with its revision
     repository: str  # its name
-    base_tag: str
+    tags: dict[str, str]  # by image, for those that the stack builds
 
 
 class FargateSandboxes:
@@ -67,12 +93,26 @@ class FargateSandboxes:
 
     keeps_workspace = False
     isolated = True
+    remote = True
 
     def __init__(self, clients: Clients, settings: FargateSettings, bucket: str, relay: str) -> None:
         self._clients = clients
         self._settings = settings
         self._bucket = bucket
         self._relay = relay
+
+    def price(self, shape: Shape) -> float:
+        """List prices in us-east-1: Arm processors, memory, further disk and a public address."""
+        disk = max(shape.disk - _FREE_DISK, 0)
+        return (shape.cpu or USUAL_CPU) * 0.03238 + shape.memory * 0.00356 + disk * 0.000111 + 0.005
+
+    async def prepare(self, shape: Shape) -> Offer:
+        if shape.image not in self._settings.tasks:
+            raise CannotStart(f"The stack does not know the image {shape.image}. Run `cdk deploy` again.")
+        if shape.image not in self._settings.tags or await self._built(shape.image):
+            return Offer(shape.image)
+        lesser = BASE if shape.image == FULL and await self._built(BASE) else BARE
+        return Offer(lesser, _UNBUILT.format(image=shape.image, lacking=_LACKING[shape.image]))
 
     async def start(self, launch: Launch) -> str:
         try:
@@ -82,11 +122,11 @@ class FargateSandboxes:
             if error.code == "ConflictException" and error.response.get("resourceIds"):
                 return str(error.response["resourceIds"][0])
             if 400 <= error.status < 500:
-                raise CannotStart(str(error)) from None
+                raise _refusal(str(error)) from None
             raise
         if not started.get("tasks"):
             reasons = "; ".join(failure.get("reason", "") for failure in started.get("failures", []))
-            raise CannotStart(f"Fargate refused: {reasons or 'it gave no reason'}")
+            raise _refusal(f"Fargate refused: {reasons or 'it gave no reason'}")
         return str(started["tasks"][0]["taskArn"])
 
     async def status(self, handle: str) -> Status:
@@ -107,6 +147,9 @@ class FargateSandboxes:
     async def stop(self, handle: str) -> None:
         # The error is what ECS says of a task that it does not know.
         await self._ecs("stop_task", task=handle, tolerate=["InvalidParameterException"])
+
+    async def holds_files(self, root: str) -> bool:
+        return False
 
     async def erase(self, root: str) -> None:
         """A task's files end with it."""
@@ -148,12 +191,12 @@ class FargateSandboxes:
         }
         return await self._ecs(
             "run_task",
-            taskDefinition=await self._task_definition(),
+            taskDefinition=self._settings.tasks[launch.shape.image],
             launchType="FARGATE",
             clientToken=launch.id,
             startedBy=launch.id,
             networkConfiguration={"awsvpcConfiguration": network},
-            overrides={"containerOverrides": [container]},
+            overrides={"containerOverrides": [container], **_size(launch.shape)},
         )
 
     async def _publish(self, key: str, source: bytes) -> str:
@@ -163,15 +206,15 @@ class FargateSandboxes:
             "s3", "presign", lambda s3: str(s3.generate_presigned_url("get_object", place, _URL_SECONDS))
         )
 
-    async def _task_definition(self) -> str:
-        built = await self._clients.call(
+    async def _built(self, image: str) -> bool:
+        found = await self._clients.call(
             "ecr",
             "describe_images",
             repositoryName=self._settings.repository,
-            imageIds=[{"imageTag": self._settings.base_tag}],
+            imageIds=[{"imageTag": self._settings.tags[image]}],
             tolerate=["ImageNotFoundException"],
         )
-        return self._settings.base_task if built.get("imageDetails") else self._settings.public_task
+        return bool(found.get("imageDetails"))
 
     async def _ecs(self, operation: str, **parameters: Any) -> dict[str, Any]:
         return await self._clients.call("ecs", operation, cluster=self._settings.cluster, **parameters)
@@ -182,6 +225,15 @@ class FargateSandboxes:
             return json.load(response["Payload"]), response["ResponseMetadata"]["RetryAttempts"]
 
         return await self._clients.use("lambda", "invoke", invoke)
+
+
+def _size(shape: Shape) -> dict[str, object]:
+    disk = {"ephemeralStorage": {"sizeInGiB": shape.disk}} if shape.disk > _FREE_DISK else {}
+    return {"cpu": str(int((shape.cpu or USUAL_CPU) * 1024)), "memory": str(int(shape.memory * 1024)), **disk}
+
+
+def _refusal(reason: str) -> Exception:
+    return NotYet(_NO_ROOM) if _QUOTA in reason else CannotStart(reason)
 
 
 def _status(task: dict[str, Any]) -> Status:

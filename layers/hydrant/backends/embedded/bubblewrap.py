@@ -4,13 +4,19 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
-from hydrant.ports.sandboxes import CannotStart
+from hydrant.backends.embedded.launchers import processes
+from hydrant.ports.mounts import Bind
+from hydrant.ports.sandboxes import CannotStart, Shape
 
 ENVIRONMENT = {
     "HOME": "/workspace",
     "LANG": "C.UTF-8",
+    # What a command installs for itself lands in the workspace.
+    "NPM_CONFIG_PREFIX": "/workspace/.local",
+    "PIP_BREAK_SYSTEM_PACKAGES": "1",
     "PATH": "/workspace/.local/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/run/hydrant/bin",
 }
 
@@ -18,18 +24,22 @@ _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64")
 # Not all of /etc: it holds keys and passwords, and under a root user the sandbox could read every one.
 _SETTINGS = (
     *("alternatives", "fonts", "ld.so.*", "localtime", "mime.types", "os-release", "java-*", "python3*"),
+    *("libreoffice", "chromium", "chromium.d", "papersize", "timezone", "ImageMagick-*", "matplotlibrc"),
     *("hosts", "nsswitch.conf", "protocols", "services"),
     *("ca-certificates", "crypto-policies", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf"),
 )
-_RUNNER = "/run/hydrant/runner.pyz"
+# What is looked for on the user's PATH, in case it is installed outside the system's folders.
+_APPLICATIONS = ("chromium", "google-chrome", "soffice", "libreoffice")
+_PROGRAMS = ("node", "npm", "npx", "git", "gh", "rg", "uv", "uvx", "ruff", "pandoc", "zig", *_APPLICATIONS)
+RUNNER = "/run/hydrant/runner.pyz"
 
 
 def find_bubblewrap() -> str:
     if program := shutil.which("bwrap"):
         return program
     raise CannotStart(
-        "Commands run only in a sandbox, and this machine has none. On Linux, install bubblewrap: "
+        "bubblewrap is missing. On Linux, install it with "
         "`sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
     )
 
@@ -41,7 +51,7 @@ def find_slirp() -> str | None:
 
 def given_files(runner: bytes, own_network: bool) -> dict[str, bytes]:
     files = {
-        _RUNNER: runner,
+        RUNNER: runner,
         "/etc/passwd": b"sandbox:x:1000:1000::/workspace:/bin/sh\n",
         "/etc/group": b"sandbox:x:1000:\n",
     }
@@ -50,25 +60,39 @@ def given_files(runner: bytes, own_network: bool) -> dict[str, bytes]:
     return files
 
 
+def python() -> Path:
+    return (Path(sys.base_prefix).resolve() / "bin" / f"python3.{sys.version_info.minor}").resolve()
+
+
 def sandbox_arguments(
-    workspace: Path, private: Iterable[Path], files: dict[str, int], own_network: bool
+    workspace: Path, private: Iterable[Path], files: dict[str, int], shape: Shape
 ) -> list[str]:
-    """`files` gives a descriptor to read for each of `given_files`."""
+    """All up to the command. `files` gives a descriptor to read for each of `given_files`."""
     prefix = Path(sys.base_prefix).resolve()
-    python = (prefix / "bin" / f"python3.{sys.version_info.minor}").resolve()
+    programs = dict(_programs_elsewhere())
     # Only these parts of the interpreter's prefix, which may be a folder such as ~/.local.
-    shown = [python, prefix / "lib", prefix / sys.platlibdir, *(Path("/", name) for name in _SYSTEM)]
+    shown = [python(), prefix / "lib", prefix / sys.platlibdir, *(Path("/", name) for name in _SYSTEM)]
     shown += [path for pattern in _SETTINGS for path in Path("/etc").glob(pattern)]
+    shown += [_installation(path) for path in programs.values()]
+    links = programs | {"python3": python()}
+    shared = ("--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf")
     return [
         *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
         *("--new-session", "--as-pid-1", "--hostname", "localhost"),
-        *(() if own_network else ("--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf")),
-        *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
+        *(shared if shape.network == "host" else ()),
+        *("--proc", "/proc", "--dev", "/dev"),
+        *_in_memory("/tmp", shape.memory / 2),
+        *_in_memory("/dev/shm", shape.memory / 4),
         *_mounts(shown, private),
         *(word for path, source in files.items() for word in ("--ro-bind-data", str(source), path)),
-        *("--symlink", str(python), "/run/hydrant/bin/python3"),
-        *("--bind", str(workspace), "/workspace", "--chdir", "/workspace", "--remount-ro", "/"),
-        *("--", str(python), "-I", "-S", _RUNNER),
+        *(
+            word
+            for name, path in links.items()
+            for word in ("--symlink", str(path), f"/run/hydrant/bin/{name}")
+        ),
+        *("--bind", str(workspace), "/workspace", "--chdir", "/workspace"),
+        *(word for bind in shape.mounts for word in _bound(bind)),
+        *("--remount-ro", "/dev", "--remount-ro", "/"),
     ]
 
 
@@ -79,6 +103,44 @@ def slirp_arguments(network: int, owner: int, ready: int, leave: int) -> list[st
         *(f"--ready-fd={ready}", f"--exit-fd={leave}", f"--userns-path=/proc/self/fd/{owner}"),
         *("--netns-type=path", f"/proc/self/fd/{network}", "tap0"),
     ]
+
+
+def _bound(bind: Bind) -> Iterator[str]:
+    yield from ("--bind" if bind.writable else "--ro-bind", bind.source, bind.target)
+    for path in bind.read_only:
+        yield from ("--ro-bind", f"{bind.source}/{path}", f"{bind.target}/{path}")
+    for path in bind.hidden_files:
+        yield from ("--ro-bind", os.devnull, f"{bind.target}/{path}")
+    for path in bind.hidden_folders:
+        yield from ("--tmpfs", f"{bind.target}/{path}", "--remount-ro", f"{bind.target}/{path}")
+
+
+def _in_memory(path: str, gigabytes: float) -> list[str]:
+    return [*(("--size", str(int(gigabytes * 2**30))) if _takes_sizes() else ()), "--tmpfs", path]
+
+
+@cache
+def _takes_sizes() -> bool:
+    """Since version 0.7."""
+    return "--size" in (processes.ask([find_bubblewrap(), "--help"]) or "")
+
+
+def _programs_elsewhere() -> Iterator[tuple[str, Path]]:
+    for name in _PROGRAMS:
+        path = Path(shutil.which(name) or "/usr").resolve()
+        # A link of that name to anything else would show what it was never meant to.
+        known = path.name in (*_PROGRAMS, "npm-cli.js", "npx-cli.js")
+        if known and not path.is_relative_to("/usr"):
+            yield name, path
+
+
+def _installation(program: Path) -> Path:
+    """As little as it needs: the folder of a lone program may be ~/.local/bin."""
+    if program.name in _APPLICATIONS and program.is_relative_to("/opt"):
+        return Path(*program.parts[:3])
+    if program.match("node_modules/npm/bin/*"):
+        return program.parents[1]
+    return program.parent if program.name == "zig" and (program.parent / "lib/std").is_dir() else program
 
 
 def _mounts(shown: Iterable[Path], private: Iterable[Path]) -> Iterator[str]:
