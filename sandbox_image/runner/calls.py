@@ -11,9 +11,9 @@ from collections import deque
 from typing import Any
 
 from .environment import Environment
-from .files import Files
 from .jobs import MAX_WAIT, Job
 from .processes import Processes
+from .sync import SYNC_OPS, Sync
 from .threads import in_background
 
 KEPT_OUTPUTS = 500
@@ -27,8 +27,8 @@ class Runner:
         self._lock = threading.Lock()
         self._jobs: dict[str, Job] = {}  # never forgets an id, so that no call runs twice
         self._recent: deque[Job] = deque()
-        self._files = Files()
-        self._used = time.monotonic()  # when it started, or last moved a file
+        self._sync = Sync()
+        self._started = time.monotonic()
         self._retired = False
         self._around = Environment()
         self._processes = Processes(self._around)
@@ -50,12 +50,8 @@ class Runner:
             return self.retire(float(call["idle"]))
         if call["op"] == "ping":
             return {"state": "ready"}
-        if call["op"] in ("lacking", "put", "get"):
-            self._used = time.monotonic()
-            try:
-                return {"state": "ready", **getattr(self._files, call.pop("op"))(**call)}
-            except OSError as error:
-                return {"state": "failed", "output": error.strerror or ""}
+        if call["op"] in SYNC_OPS:
+            return self._sync.answer(call)
         raise ValueError("unknown op")
 
     def run(self, call: dict[str, Any]) -> dict[str, object]:
@@ -67,7 +63,7 @@ class Runner:
             if name not in self._jobs:
                 if self._retired:
                     return {"state": "retired"}
-                job = self._add(name)
+                job, self._sync.turn = self._add(name), call.get("turn", "")
                 if process:
                     in_background(self._processes.serve, job, process, command, secrets, message, timeout)
                 else:
@@ -92,7 +88,7 @@ class Runner:
     def retire(self, after: float) -> dict[str, object]:
         """If idle for that long, take no new command from now on, so that stopping cuts none short."""
         with self._lock:
-            idle = time.monotonic() - max([self._used, *(job.busy_until for job in self._jobs.values())])
+            idle = time.monotonic() - max([self._started, self._sync.busy_until, *(job.busy_until for job in self._jobs.values())])
             self._retired = self._retired or idle >= after
             return {"state": "retired"} if self._retired else {"state": "ready", "idle": max(idle, 0)}
 

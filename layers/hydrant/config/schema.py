@@ -191,6 +191,7 @@ class SandboxConfig(Section, frozen=True):
     image: Image = "base"
     network: Network = "internet"
     launcher: Literal["auto", "bubblewrap", "docker", "podman", "host"] = "auto"
+    quota_mb: Annotated[int, Meta(gt=0, le=4000)] = 2000  # of a workspace; S3 takes 5 GB in one POST
     at_once: Positive = 16  # sandboxes on your machine
     total_cpu: Annotated[float, Meta(gt=0)] = 6  # of all sandboxes on AWS: a new account's quota
 

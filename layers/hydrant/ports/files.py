@@ -12,6 +12,7 @@ class Entry(Record, frozen=True):
     size: int = 0
     mode: int = 0o644
     target: str = ""  # of a link, as it is written
+    digest: str = ""  # of a file, SHA-256 in hex, where the tree knows it
 
 
 class Files(Protocol):

@@ -59,8 +59,7 @@ class Sandbox(Record, frozen=True):
     weight: int = 0  # its share of the cap
     hourly: int = 0  # its price, in micros
     paid: int = 0  # the seconds that were charged so far
-    told: tuple[str, ...] = ()  # the sessions that know that it began empty, as digests
-    stocked: str = ""  # a digest of the uploads that it was last given
+    stocked: str = ""  # the version of the workspace that its folder has caught up with
 
     @property
     def key(self) -> Key:
@@ -74,11 +73,7 @@ class Answer(Record, frozen=True):
     code: Annotated[int, Meta(ge=0, le=255)] = 0
     output: Annotated[str, Meta(max_length=25_000)] = ""
     idle: Annotated[float, Meta(ge=0)] = 0
-    ids: frozenset[str] = frozenset()  # of the uploads that it lacks
-    # A piece of a file, the whole file's size and the time of its last change.
-    data: bytes = b""
-    size: int = 0
-    changed: int = 0
+    data: bytes = b""  # a piece of a long answer
 
 
 async def find(services: Services, root: str, only: str = "") -> Sandbox | None:
@@ -154,11 +149,9 @@ async def give_up_on(services: Services, sandbox: Sandbox) -> bool:
     return True
 
 
-async def amend(services: Services, sandbox: Sandbox, *, tell: str = "", **fields: Value) -> bool:
+async def amend(services: Services, sandbox: Sandbox, **fields: Value) -> bool:
     """Return False if the sandbox was discarded meanwhile."""
-    update = Update(
-        sandbox.key, set=fields, append={"told": [tell]} if tell else {}, when=Equals("id", sandbox.id)
-    )
+    update = Update(sandbox.key, set=fields, when=Equals("id", sandbox.id))
     try:
         await services.backend.table.write(update)
     except ConditionFailed:
@@ -206,6 +199,10 @@ async def retire(services: Services, sandbox: Sandbox, after: float) -> float | 
             return None if await give_up_on(services, sandbox) else 0
         if answer.state != "retired":
             return answer.idle
+        from hydrant.sandbox.workspace import flush  # which builds on this module
+
+        if not await flush(services, sandbox):
+            return after
     await discard(services, sandbox)
     return None
 

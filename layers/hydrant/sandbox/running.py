@@ -6,7 +6,6 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 import msgspec
@@ -16,9 +15,9 @@ from hydrant.agent.context import Call, Wait
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import Record, encode
 from hydrant.domain.redaction import redact_cut
-from hydrant.domain.sessions import agent_of, derived_id, root_of
+from hydrant.domain.sessions import agent_of, root_of
 from hydrant.ports.sandboxes import CALL_SECONDS, Unreachable
-from hydrant.sandbox import lifecycle, workspace
+from hydrant.sandbox import lifecycle, mounts, workspace
 from hydrant.sandbox.lifecycle import GRACE_SECONDS, STARTING, Answer, Sandbox
 
 MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
@@ -38,7 +37,6 @@ _UNKNOWN = (
 class Binding(Record, frozen=True):
     sandbox: str
     seconds: int
-    note: str = ""
 
 
 class Report(Answer, frozen=True):
@@ -101,8 +99,11 @@ async def run(call: Call, job: Job, patience: float | None = None) -> Finished |
 
     `patience` is how many seconds the runner may hold its answer back, in the hope of a result.
     """
-    sent = await _deliver(call, job, patience)
-    return sent if isinstance(sent, Wait) else await _outcome(call, job, *sent)
+    try:
+        sent = await _deliver(call, job, patience)
+        return sent if isinstance(sent, Wait) else await _outcome(call, job, *sent)
+    except ToolError as error:  # it may have changed a mount all the same
+        raise ToolError(f"{error}{await mounts.after_job(call)}") from None
 
 
 async def begin(call: Call, job: Job) -> Wait | None:
@@ -123,8 +124,9 @@ async def _deliver(call: Call, job: Job, patience: float | None) -> tuple[Sandbo
     if call.state:
         return await _resume(call, job, _POLL_WAIT if patience is None else patience)
     job.check()
+    binds = await mounts.binds(call.services, call.session, call.request)
     for _ in range(2):  # a sandbox that ended since its last use is replaced at once
-        sandbox = await lifecycle.for_call(call, full=job.full)
+        sandbox = await lifecycle.for_call(call, full=job.full, binds=binds)
         if isinstance(sandbox, Wait):
             return sandbox
         try:
@@ -134,6 +136,7 @@ async def _deliver(call: Call, job: Job, patience: float | None) -> tuple[Sandbo
             if await lifecycle.give_up_on(call.services, sandbox):
                 continue
             break
+        await mounts.before_job(call)
         binding = await _bind(call, sandbox, job.seconds)
         try:
             report = await _send(call, sandbox, binding, job, _FIRST_WAIT if patience is None else patience)
@@ -155,20 +158,17 @@ async def cancel(call: Call) -> None:
     if call.state and (sandbox := (await _bound(call))[1]):
         with suppress(Unreachable):  # the command's own time-out still holds
             await lifecycle.ask(call.services, sandbox, "cancel", id=call.id)
+    await mounts.after_job(call)
 
 
 async def _bind(call: Call, sandbox: Sandbox, seconds: int) -> Binding:
-    reader = derived_id(call.session)[:12]
-    news = not call.services.backend.sandboxes.keeps_workspace and reader not in sandbox.told
-    began = datetime.fromtimestamp(sandbox.created, UTC).astimezone(call.services.config.zone)
-    note = f"[This sandbox started empty at {began:%Y-%m-%d %H:%M}. Files from before then are gone.]\n"
-    binding = Binding(sandbox.id, seconds, note if news else "")
+    binding = Binding(sandbox.id, seconds)
     await call.save(encode(binding).decode())
     needed = int(time.time()) + seconds + GRACE_SECONDS
-    if news or needed > sandbox.needed_until:
+    if needed > sandbox.needed_until:
         # Reserving further ahead than is needed spares the next calls this write.
         until = max(needed + GRACE_SECONDS, sandbox.needed_until)
-        await lifecycle.amend(call.services, sandbox, tell=reader if news else "", needed_until=until)
+        await lifecycle.amend(call.services, sandbox, needed_until=until)
     return binding
 
 
@@ -193,7 +193,7 @@ async def _resume(call: Call, job: Job, wait: float) -> tuple[Sandbox, Report, B
 
 async def _send(call: Call, sandbox: Sandbox, binding: Binding, job: Job, wait: float) -> Report:
     fields = {"id": call.id, "command": job.command, "secrets": job.env, "timeout": binding.seconds}
-    fields |= {"process": job.process, "message": job.message, "wait": wait}
+    fields |= {"process": job.process, "message": job.message, "wait": wait, "turn": call.request.root.turn}
     return await lifecycle.ask(call.services, sandbox, "run", into=Report, **fields)
 
 
@@ -234,12 +234,13 @@ async def _outcome(
     answered = job.process and not report.code
     try:
         answer = await _answer(call, sandbox, report) if answered else ""
-        if not await workspace.save(call, sandbox):
+        if (unsaved := await workspace.save(call, sandbox)) is None:
             return _running(binding)
     except Unreachable:
         return await _lost_touch(call, sandbox, binding)
     printed = _printed(report)
+    if unsaved:
+        printed = f"{printed.rstrip()}\n{unsaved}".lstrip("\n")
     if not job.process:
-        return Finished(report.code, binding.note + (printed or NO_OUTPUT), report.state)
-    printed = binding.note + printed
+        return Finished(report.code, printed or NO_OUTPUT, report.state)
     return Finished(report.code, answer if answered else printed, report.state, report.fresh, printed)

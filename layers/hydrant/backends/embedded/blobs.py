@@ -1,5 +1,6 @@
 """Blobs as files."""
 
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from hydrant.backends.embedded import files
@@ -17,6 +18,27 @@ class FileBlobs:
     async def get(self, key: str) -> bytes | None:
         with files.translated(path := self._path(key)):
             return path.read_bytes() if path.is_file() else None
+
+    async def part(self, key: str, start: int, most: int) -> bytes | None:
+        with files.translated(path := self._path(key)):
+            if not path.is_file():
+                return None
+            with path.open("rb") as file:
+                file.seek(start)
+                return file.read(most)
+
+    async def put_pieces(self, key: str, pieces: AsyncIterator[bytes]) -> None:
+        with files.translated(path := self._path(key)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with files.replacing(path) as file:
+                async for piece in pieces:
+                    file.write(piece)
+
+    async def form(self, key: str, size: int) -> None:
+        return None
+
+    async def link(self, key: str) -> None:
+        return None
 
     async def delete(self, key: str) -> None:
         with files.translated(path := self._path(key)):

@@ -8,6 +8,7 @@ import posixpath
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ from hydrant.agent.journal import Journal
 from hydrant.agent.state import Turn
 from hydrant.config.schema import ModelConfig, SpeechEndpoint
 from hydrant.domain import events as ev
-from hydrant.domain.errors import BackendError, HydrantError
+from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import Attachment, File, Message
 from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import folder_of
@@ -26,6 +27,7 @@ from hydrant.domain.text import clip
 from hydrant.domain.transcript import Medium
 from hydrant.ports.channels import Fetching, Refused, TryLater, Unconfirmed
 from hydrant.ports.models import ModelError, Speech
+from hydrant.sandbox import workspace
 from hydrant.sessions import uploads
 from hydrant.sessions.delivery import Channels
 
@@ -56,8 +58,11 @@ class MediaDesk:
             async with asyncio.timeout(_SECONDS):
                 data = await self._fetch(journal.session, message, attachment)
             place = turn.received, len(turn.uploads)
-            key, stored = await uploads.store(blobs, journal.session, place, name, data)
-            event = replace(event, blob=key, path=f"{uploads.FOLDER}/{stored}")
+            key, plain = await uploads.store(blobs, journal.session, place, name, data)
+            event = replace(event, blob=key)
+            with suppress(ToolError):  # a full workspace does not keep the model from seeing the file
+                path = await workspace.add_upload(self.services, journal.session, message.id, plain, data)
+                event = replace(event, path=f"/workspace/{path}")
             async with asyncio.timeout(_SECONDS):
                 if attachment.kind in ("voice", "audio"):
                     event = replace(event, text=await self._transcribe(attachment, data))

@@ -1,50 +1,53 @@
-"""A session's files."""
+"""A session's files. What is saved is the truth, and a sandbox's folder is a copy of it."""
 
-import base64
+from contextlib import suppress
 
 from hydrant.agent.context import Call, Services
-from hydrant.domain.sessions import derived_id
+from hydrant.domain.errors import ToolError
+from hydrant.domain.sessions import root_of
 from hydrant.sandbox import lifecycle
-from hydrant.sandbox.lifecycle import Sandbox
-from hydrant.sessions import uploads
+from hydrant.sandbox.workspace.commits import Author
+from hydrant.sandbox.workspace.copies import catch_up, flush, gather, save
+from hydrant.sandbox.workspace.history import changed_in_turn
+from hydrant.sandbox.workspace.saved import SavedFiles
+from hydrant.sandbox.workspace.store import Store, mark
 
-NEWEST_UPLOADS = 100
-_WRITE_BYTES = 700_000
-
-
-async def catch_up(services: Services, sandbox: Sandbox) -> bool:
-    """Before a job: give the sandbox what it lacks. False while that goes on. Raises `Unreachable`."""
-    listed = await uploads.listed(services.backend.blobs, sandbox.root)
-    await _stock(services, sandbox, dict(list(listed.items())[-NEWEST_UPLOADS:]))
-    return True
-
-
-async def save(call: Call, sandbox: Sandbox) -> bool:
-    """After a job: keep what it changed. False while that goes on. Raises `Unreachable`."""
-    return True
-
-
-async def _stock(services: Services, sandbox: Sandbox, wanted: dict[str, str]) -> None:
-    """Give the workspace the uploads that it never had. One that a command changed or removed stays so."""
-    if not wanted or sandbox.stocked == (digest := derived_id(*wanted)):
-        return
-    keys = {derived_id(key): key for key in wanted}
-    lacking = (await lifecycle.ask(services, sandbox, "lacking", ids=list(keys))).ids
-    whole = True
-    for upload, key in keys.items():
-        if upload in lacking and (data := await services.backend.blobs.get(key)) is not None:
-            whole &= await _write(services, sandbox, upload, wanted[key], data)
-    if whole:
-        await lifecycle.amend(services, sandbox, stocked=digest)
+__all__ = [
+    "add_upload",
+    "catch_up",
+    "changed_in_turn",
+    "current",
+    "flush",
+    "open_files",
+    "open_files_of",
+    "save",
+]
 
 
-async def _write(services: Services, sandbox: Sandbox, upload: str, name: str, data: bytes) -> bool:
-    for at in range(0, len(data) or 1, _WRITE_BYTES):
-        piece = base64.b64encode(data[at : at + _WRITE_BYTES]).decode()
-        last = at + _WRITE_BYTES >= len(data)
-        answer = await lifecycle.ask(
-            services, sandbox, "put", id=upload, name=name, at=at, data=piece, last=last
-        )
-        if answer.state != "ready":
-            return False  # as on a full disk, which the command may be about to clear
-    return True
+async def open_files(call: Call) -> SavedFiles:
+    """Needs no sandbox, and agrees with one that runs."""
+    return await open_files_of(call.services, call.session, call.request.root.turn)
+
+
+async def open_files_of(services: Services, session: str, turn: str = "") -> SavedFiles:
+    """What is put outside a turn cannot be undone."""
+    return SavedFiles(await current(services, session), Author.of(services, session, turn))
+
+
+async def add_upload(services: Services, session: str, message: str, name: str, data: bytes) -> str:
+    """Return its path. The bytes are marked, so that erasing the message can remove them."""
+    files = await open_files_of(services, session)
+    return await files.add_upload(f"uploads/{name}", data, mark(session, message))
+
+
+async def current(services: Services, session: str) -> Store:
+    """The session's workspace, with whatever its sandbox had not saved yet."""
+    await gather(services, session)
+    store, root = await Store.of(services.backend, session), root_of(session)
+    if store.head.number or not await services.backend.sandboxes.holds_files(root):
+        return store
+    # A folder that was never saved. Only a runner reads it; if none can start, the first that does will.
+    with suppress(ToolError):
+        await lifecycle.obtain(services, root)
+    await gather(services, session)
+    return await store.again()

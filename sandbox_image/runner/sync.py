@@ -1,0 +1,155 @@
+"""Restores and saves the workspace, one thing at a time.
+
+Every answer says what is needed next: `wants` (blobs), `changes` (a batch to pack and settle), `working`
+(time), or `again` (the request that began it all), until that request is `done` or has `failed`.
+"""
+
+from __future__ import annotations
+
+import base64
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from http.client import HTTPException
+from typing import Any
+
+from .fetching import Fetcher
+from .index import Index
+from .packing import Archive, Batch
+from .restoring import Restore
+from .threads import in_background
+
+SYNC_OPS = ("restore", "scan", "links", "give", "page", "pack", "carry", "settle")
+_WAIT = 6
+_UNCLAIMED_SECONDS = 120  # how long work that awaits a caller keeps the runner from being idle
+
+Answer = dict[str, object]
+
+
+class Sync:
+    _index: Index
+
+    def __init__(self) -> None:
+        self.busy_until = 0.0
+        self._news = threading.Condition()
+        self._working = False
+        self._fetcher = Fetcher(self._news)
+        self._batch: Batch | None = None
+        self._fault = ""
+        self.turn = ""  # of the last job, which gets the credit for what it left running
+        self._served: dict[str, str] = {}  # a note for each asker whose scan is saved
+
+    def answer(self, call: dict[str, Any]) -> Answer:
+        with self._news:
+            if not hasattr(self, "_index"):
+                if "unsaved" not in call:
+                    return {"state": "again"}
+                self._index = Index(call["unsaved"], call["keep"])
+            if "batch" in call and (not self._batch or self._batch.name != call["batch"]):
+                return {"state": "again"}
+            if self._batch and "batch" in call:
+                answer = getattr(self, f"_{call['op']}")(self._batch, call) or self._progress()
+            else:
+                answer = getattr(self, f"_{call['op']}")(call) or self._progress()
+            return answer or {"state": "again"}
+
+    def _restore(self, call: dict[str, Any]) -> Answer | None:
+        if self._index.number < call["number"] and self._is_free:
+            self._fetcher = Fetcher(self._news)
+            self._begin(partial(Restore(self._index, self._fetcher).to, call["number"], call["chain"]))
+        if self._index.number < call["number"] and (progress := self._progress()):
+            return progress
+        return (
+            {"state": "done", "number": self._index.number} if self._index.number >= call["number"] else None
+        )
+
+    def _scan(self, call: dict[str, Any]) -> Answer | None:
+        asker = call["asker"]
+        if asker not in self._served:
+            if self._is_free:
+                self._begin(partial(self._find_changes, asker, call["turn"] or self.turn, call["most"]))
+            if progress := self._progress():
+                return progress
+        if asker not in self._served:
+            return None
+        return {"state": "done", "note": self._served.pop(asker), "number": self._index.number}
+
+    def _links(self, call: dict[str, Any]) -> None:
+        self._fetcher.take_links(call["links"])
+        self._news.notify_all()
+
+    def _give(self, call: dict[str, Any]) -> None:
+        self._fetcher.take_piece(call["name"], call["start"], base64.b64decode(call["data"]))
+        self._news.notify_all()
+
+    def _page(self, batch: Batch, call: dict[str, Any]) -> Answer:
+        return batch.page(call["at"])
+
+    def _pack(self, batch: Batch, call: dict[str, Any]) -> None:
+        def upload() -> None:
+            archive = Archive(batch, call["packed"])
+            archive.post(*call["form"])
+            batch.stored = {"archive": call["archive"], "packed": call["packed"], "spoiled": archive.spoiled}
+
+        if not self._working and not batch.stored:
+            self._begin(upload)
+
+    def _carry(self, batch: Batch, call: dict[str, Any]) -> Answer:
+        if call["packed"]:
+            batch.archives[call["archive"]] = Archive(batch, call["packed"])
+        archive = batch.archives[call["archive"]]
+        data = base64.b64encode(archive.read(call["most"])).decode()
+        self.busy_until = max(self.busy_until, time.monotonic())
+        return {"state": "changes", "data": data, "spoiled": archive.spoiled}
+
+    def _settle(self, batch: Batch, call: dict[str, Any]) -> Answer:
+        index = self._index
+        if index.number == call["follows"]:
+            index.number, index.last = call["number"], call["last"]
+        index.record(dict(batch.changes[n] for n, flag in enumerate(call["taken"]) if flag == "1"))
+        self._served[batch.asker], self._batch = call["note"], None
+        self.busy_until = min(self.busy_until, time.monotonic()) if "1" in call["taken"] else 0
+        return {"state": "again"}
+
+    def _find_changes(self, asker: str, turn: str, most: int) -> None:
+        if changes := self._index.changes(most):
+            self._batch = Batch(changes, turn, asker)
+        else:
+            self._served[asker] = ""
+
+    @property
+    def _is_free(self) -> bool:
+        return not (self._working or self._batch or self._fault)
+
+    def _begin(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            fault = "an unexpected fault"
+            try:
+                work()
+                fault = ""
+            except (OSError, ValueError, HTTPException) as error:
+                fault = str(error)[:200] or type(error).__name__
+            finally:
+                with self._news:
+                    if fault:
+                        self._index.doubt()
+                        self._batch = None
+                    self._working, self._fault = False, fault
+                    self.busy_until = time.monotonic() + _UNCLAIMED_SECONDS if self._batch else before
+                    self._news.notify_all()
+
+        before = min(self.busy_until, time.monotonic())
+        self._working, self.busy_until = True, float("inf")
+        in_background(run)
+
+    def _progress(self) -> Answer | None:
+        """None if nothing is under way."""
+        if not self._news.wait_for(lambda: not self._working or self._fetcher.wants, _WAIT):
+            return {"state": "working"}
+        if self._fetcher.wants:
+            return {"state": "wants", **self._fetcher.wants}
+        if self._fault:
+            fault, self._fault = self._fault, ""
+            return {"state": "failed", "note": fault}
+        return self._batch.page(0) if self._batch else None
