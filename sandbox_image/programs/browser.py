@@ -30,6 +30,7 @@ MAX_TABS = 10
 MAX_STATE_BYTES = 2_000_000
 _ACTION_MS, _LOAD_MS = 10_000, 30_000
 _QUIET_SECONDS, _SETTLE_SECONDS = 0.3, 3
+_STATE_SECONDS = 10  # a page that hangs would hold it up for ever
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -39,6 +40,7 @@ _NO_CHROMIUM = (
     "Chromium is not installed. Ask the user to run `sudo apt install chromium` or "
     "`sudo dnf install chromium`. Meanwhile, web_fetch can read pages."
 )
+_UNREADABLE = "The page is busy or loading. Read it again, and close it if that does not help."
 
 Order = SimpleNamespace
 
@@ -204,6 +206,7 @@ class Browser:
         number = next(self._numbers)
         self._tabs[number] = page
         page.on("close", lambda _: self._tabs.__delitem__(number))
+        page.on("crash", lambda _: page.close())
         page.on("download", lambda download: self._downloads.append(download))
         self._stirred = time.monotonic()
         self._openers[page] = opener = await page.opener()
@@ -261,8 +264,8 @@ class Browser:
             try:
                 text = await page.aria_snapshot(mode="ai")
                 lines.append(f"Title: {(await page.title())[:300]}")
-            except Error as error:
-                return "\n".join([*lines, f"It cannot be read now. {_explained(error)}"])
+            except Error:
+                return "\n".join([*lines, _UNREADABLE])
             if order.action == "read" and order.text:
                 text = "\n".join(line for line in text.splitlines() if order.text.lower() in line.lower())
             lines.append(stretch(text, order.start))
@@ -270,7 +273,7 @@ class Browser:
 
     async def _keep_logins(self) -> None:
         try:
-            state = await self._context.storage_state(indexed_db=True)
+            state = await asyncio.wait_for(self._context.storage_state(indexed_db=True), _STATE_SECONDS)
             origins = [each for each in state["origins"] if len(json.dumps(each)) < MAX_STATE_BYTES / 4]
             while len(text := json.dumps({**state, "origins": origins})) > MAX_STATE_BYTES and origins:
                 origins.pop(0)
@@ -279,8 +282,8 @@ class Browser:
                 self._logins.with_name(".gitignore").write_text("*\n")
                 self._logins.with_suffix(".new").write_text(text)
                 self._logins.with_suffix(".new").replace(self._logins)
-        except (Error, OSError) as error:
-            self._notes.append(f"The logins could not be saved this time: {str(error)[:200]}")
+        except (Error, OSError, asyncio.TimeoutError) as error:
+            self._notes.append(f"The logins could not be saved this time. {str(error)[:200]}")
 
 
 def _file(path: str) -> Path:
@@ -294,9 +297,7 @@ def _file(path: str) -> Path:
 def _explained(error: Error) -> str:
     first, *log = error.message.splitlines()
     causes = [line.strip(" -") for line in log if re.search("intercepts|is not |did not find", line)]
-    late = "It may have happened all the same: check before you repeat it." * (
-        not causes and "Timeout" in first
-    )
+    late = "It may have happened all the same: check before you repeat it." if "Timeout" in first else ""
     return " ".join(filter(None, [first[:500], *causes[-1:], late]))[:1000]
 
 

@@ -85,7 +85,7 @@ async def test_a_pdf_is_read_to_its_end_whatever_its_stated_type(site):
     ("answer", "said"),
     [
         (Answer(b"%PDF-1.7 torn"), "the PDF is damaged"),
-        (Answer(b"PK\0\0", "application/zip"), r"\(application/zip\). Download it with shell"),
+        (Answer(b"PK\0\0", "application/zip"), "no page, PDF, image or text. Download it with shell"),
         (Answer("Members only", "text/plain", 403), "status 403. The browser .*\nMembers only"),
         (Answer("x" * 1_000_001), "limit of 1 MB"),
     ],

@@ -104,7 +104,8 @@ async def test_a_bad_url_is_named(url):
 
 
 @pytest.mark.parametrize(
-    ("to", "said"), [("/loop", "more than 10"), ("file:///x", "http://"), ("http://a.test:99999/", "valid port")]
+    ("to", "said"),
+    [("/loop", "more than 10"), ("file:///x", "http://"), ("http://a.test:99999/", "valid port")],
 )
 async def test_redirects_that_lead_nowhere_end(site, to, said):
     site.routes["/loop"] = moved(to)

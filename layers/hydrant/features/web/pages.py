@@ -63,13 +63,7 @@ async def _text(got: Fetched, needed: int, seconds: int) -> str:
         return await _converted(got.body, seconds, "pdf", str(needed))
     if got.mime in _HTML:
         return await _converted(got.body, seconds, "html", got.url, got.charset)
-    try:
-        text = got.body.decode(got.charset or "utf-8", "replace")
-    except (LookupError, ValueError):
-        raise ToolError(f"Its character set, {got.charset[:40]}, is unknown. {_ELSEWHERE}") from None
-    if "\0" in text:
-        raise ToolError(f"It is no page, PDF, image or text ({got.mime[:80] or 'no type'}). {_ELSEWHERE}")
-    return text
+    return await _converted(got.body, seconds, "text", got.charset)
 
 
 async def _converted(body: bytes, seconds: int, *arguments: str) -> str:

@@ -1,10 +1,12 @@
-"""A program that turns the page or PDF on its input into text. If it fails, its output is the reason."""
+"""A program that turns the document on its input into text. If it fails, its output is the reason."""
 
 import re
 import resource
 import sys
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin
+
+from hydrant.agent.content import Unusable, pdf_text
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup, Tag
@@ -73,16 +75,27 @@ def _absolute(base: str, link: str) -> str:
     return re.sub(r"[ ()<>]", lambda found: quote(found[0]), whole) if usable else ""
 
 
-def main(seconds: str, kind: str, *arguments: str) -> int:
-    from hydrant.agent.content import Unusable, pdf_text
+def _plain(data: bytes, charset: str) -> str:
+    try:
+        text = data.decode(charset or "utf-8", "replace")
+    except (LookupError, ValueError):
+        raise Unusable("its character set is unknown") from None
+    if "\0" in text:
+        raise Unusable("it is no page, PDF, image or text")
+    return text
 
+
+def main(seconds: str, kind: str, *arguments: str) -> int:
     resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 1,) * 2)  # in case the worker dies meanwhile
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES,) * 2)
     sys.setrecursionlimit(10_000)  # the converter takes a few frames for each level of a page
     data = sys.stdin.buffer.read()
     try:
-        text = markdown(data, *arguments) if kind == "html" else pdf_text(data, int(arguments[0]))[0]
+        if kind == "pdf":
+            text = pdf_text(data, int(arguments[0]))[0]
+        else:
+            text = markdown(data, *arguments) if kind == "html" else _plain(data, *arguments)
     except Unusable as error:
         sys.stdout.write(str(error))
         return 1

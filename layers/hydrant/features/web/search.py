@@ -109,7 +109,7 @@ async def _ask(source: SearchSource, references: References, seconds: int, query
     if not (key.isascii() and key.isprintable()):
         raise ConfigError("Its api_key holds a character that no key has.")
     # An owner wrote this URL, so it may be on their own network.
-    guard = Guard([source.url.split("/")[2]] if source.url else [])
+    guard = Guard([re.split("[/?#]", source.url)[2].rpartition("@")[2]] if source.url else [])
     return await provider(_Service(source.url or usual, key, guard, seconds), query)
 
 
