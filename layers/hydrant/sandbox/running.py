@@ -241,6 +241,7 @@ async def _outcome(
     printed = _printed(report)
     if unsaved:
         printed = f"{printed.rstrip()}\n{unsaved}".lstrip("\n")
+    printed += await mounts.after_job(call)
     if not job.process:
         return Finished(report.code, printed or NO_OUTPUT, report.state)
     return Finished(report.code, answer if answered else printed, report.state, report.fresh, printed)
