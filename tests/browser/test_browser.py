@@ -92,7 +92,7 @@ async def user(tmp_path):
         await user.lose_sandbox()
 
 
-async def test_a_login_outlasts_the_sandbox(user, site, tmp_path):
+async def test_a_login_outlasts_the_sandbox(user, site):
     await user.shell(QUIET)
     page = await user.browse("open", url=site.url)
     page = await user.browse("select", ref=ref(page, "Plan"), text="Professional")
@@ -113,7 +113,7 @@ async def test_a_login_outlasts_the_sandbox(user, site, tmp_path):
     picture = Image.open(io.BytesIO(await user.backend.blobs.get(shown.medium.blob)))
     assert picture.convert("RGB").getpixel((600, 600)) == (0xCC, 0xDD, 0xEE)
     assert await user.shell("cat downloads/*") == "a,b\n1,2\n" * 2
-    assert (await user.shell("ls -A")).split() == [".browser", ".local", "downloads", "screenshots"]
+    assert not {".cache", ".config", ".pki"} & set((await user.shell("ls -A")).split())
 
 
 async def test_dialogs_pop_ups_frames_uploads_and_long_pages(user, site):

@@ -97,7 +97,8 @@ def _outcome(finished: running.Finished, action: Action) -> str | Output:
         answer = msgspec.convert(json.loads(finished.output), _Answer)
     except (ValueError, RecursionError, msgspec.ValidationError):
         raise ToolError("The browser's answer was unreadable. Read the page to see where it is.") from None
-    text = well_formed(answer.text)
+    # Among what was printed is any warning that the workspace could not be saved.
+    text = f"{well_formed(answer.text)}\n{finished.printed[-2000:]}".strip()
     if finished.fresh and action != "open":
         text = f"[The browser has just started. Earlier tabs are gone, and logins are kept.]\n{text}"
     if answer.failed:
