@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-_ANSWER = '!f() { test "$1" = get && printf "username=x-access-token\\npassword=%s\\n" "$GH_TOKEN"; }; f'
+_ANSWER = '!f() { test "$1" = get && printf "username=x-access-token\\npassword=%s\\n" "$TOKEN"; }; f'
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 _PASSED_ON = re.compile(r"(?i)PATH|LANG|(https?|no)_proxy|SSL_CERT_(FILE|DIR)")
 _ADDRESS = re.compile(
@@ -51,10 +51,13 @@ class Remote:
         self.url = f"{self.site}/{self.name}.git"
         self._api = "https://api.github.com" if public else f"{self.site}/api/v3"
         self._scratch = scratch
-        self._env = {**bare_environment(scratch), "GH_TOKEN": token, "GH_ENTERPRISE_TOKEN": token}
+        self._variable = names[0]
+        self._env = {**bare_environment(scratch), self._variable: token}
 
     def git(self, *arguments: str, objects: Path | None = None) -> str:
-        settings = (*_INERT, f"credential.{self.site}.helper={_ANSWER}")
+        helper = f"credential.{self.site}.helper={_ANSWER.replace('TOKEN', self._variable)}"
+        # The borrowed objects may name another repository, in which git would go and list the branches.
+        settings = (*_INERT, helper, "core.alternateRefsCommand=true")
         borrowed = {"GIT_DIR": str(self._scratch / "git"), "GIT_OBJECT_DIRECTORY": str(objects)}
         env = {**self._env, **(borrowed if objects else {})}
         return run(["git", *options(settings), *arguments], self._scratch, env)
@@ -159,6 +162,10 @@ def pr(remote: Remote, scratch: Path, asked: argparse.Namespace) -> str:
 
 
 def gh(remote: Remote, scratch: Path, asked: argparse.Namespace) -> str:
+    for word in asked.arguments:
+        elsewhere = re.fullmatch(r"(?i)https?://\S+", word) and not word.startswith(f"{remote.site}/")
+        if elsewhere or re.match(r"-R|--repo\b|--hostname\b", word):
+            raise Refused(f"{word} could take the token to another host. Name only the repository, first.")
     return remote.gh(*asked.arguments)
 
 

@@ -196,6 +196,11 @@ class SandboxConfig(Section, frozen=True):
     total_cpu: Annotated[float, Meta(gt=0)] = 6  # of all sandboxes on AWS: a new account's quota
 
 
+class CheckConfig(Section, frozen=True):
+    gate: bool = True
+    commands: dict[Name, Annotated[str, Meta(min_length=1)]] = {}  # by step; they replace what is detected
+
+
 class SpeechEndpoint(Section, frozen=True):
     model: Annotated[str, Meta(min_length=1)]
     base_url: Url = "https://api.openai.com/v1"
@@ -262,6 +267,7 @@ class Config(Section, frozen=True):
     budgets: Budgets = Budgets()
     retention: Retention = Retention()
     sandbox: SandboxConfig = SandboxConfig()
+    check: CheckConfig = CheckConfig()
     media: MediaConfig = MediaConfig()
     web: WebConfig = WebConfig()
     aws: AwsConfig = AwsConfig()
