@@ -35,6 +35,7 @@ class Intent:
     owners_only: bool = False
     command: str = ""  # a shell command line, for the denied commands and paths
     paths: tuple[str, ...] = ()
+    unconfined: bool = False  # it runs code on the host, which not even auto mode does unasked
 
 
 @dataclass(frozen=True)
