@@ -10,42 +10,39 @@ import openpyxl
 import pytest
 from PIL import Image
 
-from hydrant.backends.embedded import bubblewrap
 from tests.support.documents import SALES, SKILLS, write_form
 from tests.support.environment import clean_env
+from tests.support.sandboxes import local, started  # noqa: F401
 
 EXPECTED = {
     "pptx": ["36 rows", "Revenue (number €)", "No layout faults found", "Rendered 4 of 4 pages"],
     "xlsx": ["D2 =B2*C2 -> ?", "4 formulas, 0 errors"],
-    "docx": ["Hydrant deleted '30 days'", "Accepted 4 changes", "Rendered 1 of 1 pages"],
+    "docx": ["Hydrant deleted '30'", "Accepted 4 changes", "Rendered 1 of 1 pages"],
     "pdf": ["Terms and conditions", 'Desk,"1,250"', '"type": "radio"', "Rendered 2 of 2 pages"],
     "office-workflows": ["Wrote report.pdf", "Wrote preview/sheet-1.png"],
 }
 
 
 @pytest.mark.parametrize("skill", EXPECTED)
-def test_every_command_in_the_instructions_works(skill, office, tmp_path):
+async def test_every_command_in_the_instructions_works(skill, local, tmp_path):  # noqa: F811
+    sandbox = await started(local)
+    await sandbox.run("touch here")
+    (workspace,) = (path.parent for path in tmp_path.rglob("here"))
     for name in {skill, "office-workflows"}:
-        shutil.copytree(SKILLS / name, tmp_path / ".skills" / name, ignore=lambda *_: ["__pycache__"])
-    (tmp_path / "sales.csv").write_text(SALES, "utf-8-sig", newline="")
-    write_form("form.pdf")
-    Image.new("RGBA", (300, 100), (0, 0, 120, 90)).save("signature.png")
-    docx.Document().save("report.docx")
+        shutil.copytree(SKILLS / name, workspace / ".skills" / name, ignore=lambda *_: ["__pycache__"])
+    (workspace / "sales.csv").write_text(SALES, "utf-8-sig", newline="")
+    write_form(workspace / "form.pdf")
+    Image.new("RGBA", (300, 100), (0, 0, 120, 90)).save(workspace / "signature.png")
+    docx.Document().save(workspace / "report.docx")
     commands = re.findall(r"(?ms)^```sh\n(.*?)^```", (SKILLS / skill / "SKILL.md").read_text())
-    arguments = bubblewrap.sandbox_arguments(tmp_path, [], {}, own_network=True)
 
-    done = subprocess.run(
-        [shutil.which("bwrap"), *arguments[: arguments.index("--") + 1], "bash", "-ec", "".join(commands)],
-        env=bubblewrap.ENVIRONMENT,
-        capture_output=True,
-        text=True,
-    )
+    said = await sandbox.output("".join(["set -e\n", *commands, "echo All done"]))
 
-    assert done.returncode == 0, done.stderr
-    assert [text for text in EXPECTED[skill] if text not in done.stdout] == []
-    assert not [*tmp_path.rglob("__pycache__"), *tmp_path.rglob(".writing-*")]
+    assert said.rstrip().endswith("All done"), said
+    assert [text for text in EXPECTED[skill] if text not in said] == []
+    assert not [*workspace.rglob("__pycache__"), *workspace.rglob(".writing-*")]
     if skill == "xlsx":
-        assert openpyxl.load_workbook("budget2.xlsx", data_only=True)["Costs"]["D5"].value == 1844
+        assert openpyxl.load_workbook(workspace / "budget2.xlsx", data_only=True)["Costs"]["D5"].value == 1844
 
 
 def test_a_missing_library_gives_the_line_that_installs_it():

@@ -16,6 +16,8 @@ class Script:
         self.holding, self.released = threading.Event(), threading.Event()
 
     def __call__(self, request):
+        if step := _next_step(request):
+            return step
         if request.results:
             return "Results: " + " | ".join(request.results)
         order, argument = re.findall(r"<<(\w+) ?(.*?)>>", request.last_user)[-1]
@@ -44,6 +46,14 @@ class Script:
             case "fail":
                 return Fail(400, "This model has been retired.")
         raise AssertionError(order)
+
+
+def _next_step(request):
+    """`<<steps [[tool, arguments], …]>>` makes those calls one after the other."""
+    orders = re.findall(r"<<(\w+) ?(.*?)>>", request.last_user)
+    steps = json.loads(orders[-1][1]) if orders and orders[-1][0] == "steps" else []
+    left = steps[len(request.results) :]
+    return _calls(request, *left[0]) if left else None
 
 
 def _calls(request, tool, *each):

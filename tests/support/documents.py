@@ -12,9 +12,9 @@ from tests.support.environment import ROOT
 
 SKILLS = ROOT / "layers" / "hydrant" / "skills"
 SALES = "Date;Region;Product;Units;Revenue\r\n" + "".join(
-    f"{10 + index * 4}.{month:02}.2026;{region};{product};{units};{units * 61 // 1000}.{units * 61 % 1000:03},50 €\r\n"
+    f"{10 + index * 4}.{month:02}.2026;{sold};{units};" + f"{units * 61:,}".replace(",", ".") + ",50 €\r\n"
     for month in range(1, 13)
-    for index, (region, product) in enumerate([("North", "Desks"), ("South", "Chairs"), ("Zürich", "Desks")])
+    for index, sold in enumerate(["North;Desks", "South;Chairs", "Zürich;Desks"])
     for units in [40 + month * (3 - index) + month % 4 * 5]
 )
 

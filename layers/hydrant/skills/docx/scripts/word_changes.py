@@ -54,7 +54,8 @@ def _settle(source: Path, out: Path | None, ids: str, author: str, accepted: boo
     if not (found := [change for _, change in _found(document, ids, author)]):
         raise Problem(f"There are no tracked changes{f' by {author}' if author else ''}.")
     # Inner changes go first, and breaks last, when it is known what is left of their paragraphs.
-    for change in sorted(found[::-1], key=lambda each: name_of(each.getparent()) in _WHOLE):
+    found.reverse()
+    for change in sorted(found, key=lambda each: name_of(each.getparent()) in _WHOLE):
         if name_of(change) in _FORMATS:
             _settle_format(change, accepted)
         else:

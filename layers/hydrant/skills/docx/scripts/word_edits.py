@@ -1,5 +1,6 @@
 """Reads a Word document, and changes it in place, so that all else stays as it was."""
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from datetime import UTC, datetime
@@ -33,11 +34,13 @@ def read(source: Path) -> None:
 def replace(
     source: Path, old: str, new: str, *, out: Path | None = None, track: bool = False, author: str = AUTHOR
 ) -> None:
-    """Replace text wherever it stands. The new text is formatted as the old one began."""
+    """Replace text wherever it stands. Only words that differ change, and they keep the old ones' format."""
     document, total = load(source), 0
     marks = _marks(document, author) if track else None
+    head, tail = _unchanged(old, new)
+    new = new[head : len(new) - tail]
     for _, root in stories(document):
-        for runs in matches(root, old):
+        for runs in matches(root, old, head, tail):
             total += 1
             fresh = _run_like(runs[0], new)
             if marks:
@@ -101,6 +104,17 @@ def comment(
     runs = [Run(run, document._body) for run in _one(document, on, occurrence)]
     document.add_comment(runs, writable(text), author, "".join(word[0] for word in author.split()))
     save(document, out or source)
+
+
+def _unchanged(old: str, new: str) -> tuple[int, int]:
+    """How many letters of whole words both begin and end with. One old word is always left to replace."""
+    before, after = (re.findall(r"\w+|\W", text) for text in (old, new))
+    lengths = [0, 0]
+    for end in (0, -1):
+        while len(before) > 1 and after and before[end] == after[end]:
+            lengths[end] += len(before.pop(end))
+            after.pop(end)
+    return lengths[0], lengths[1]
 
 
 def _lines(parent: Any) -> Iterator[str]:

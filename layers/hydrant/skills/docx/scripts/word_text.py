@@ -60,15 +60,16 @@ def text_of(runs: list[Any]) -> str:
     return "".join(_text(child) for run in runs for child in run)
 
 
-def matches(root: Any, phrase: str) -> Iterator[list[Any]]:
-    """For each place where the phrase stands, runs that hold exactly it. They may be changed meanwhile."""
+def matches(root: Any, phrase: str, head: int = 0, tail: int = 0) -> Iterator[list[Any]]:
+    """For each place where the phrase stands, runs that hold exactly it, less `head` and `tail` letters."""
     if not phrase:
         raise Problem("The text to look for is empty.")
     # Word changes quotes and spaces as people type.
     alike = {letter: f"[{group}]" for group in ("'\u2018\u2019", '"“”', " \xa0") for letter in group}
     pattern = "".join(alike.get(letter) or re.escape(letter) for letter in phrase)
     for paragraph in select(root, ".//w:p"):
-        spans = [found.span() for found in re.finditer(pattern, text_of(runs_of(paragraph)))]
+        found = re.finditer(pattern, text_of(runs_of(paragraph)))
+        spans = [(each.start() + head, each.end() - tail) for each in found]
         for edge in {edge for span in spans for edge in span}:
             _split(paragraph, edge)
         placed = list(_placed(paragraph))

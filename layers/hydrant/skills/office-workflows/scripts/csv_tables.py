@@ -94,7 +94,7 @@ def _rows(path: Path, encoding: str, delimiter: str) -> list[Row]:
     except UnicodeError:
         raise Problem(f"{path} is not {encoding} text. {advice}") from None
     if "\0" in content:
-        raise Problem(f"{path} is not {encoding} text. {advice}")
+        raise Problem(f"{path} holds NUL characters, so it is damaged or not {encoding}. {advice}")
     content = writable(content.removesuffix("\x1a"))
     if declared := re.match(r'"?sep=(.)"?\n', content):
         delimiter, content = delimiter or declared[1], content[declared.end() - 1 :]

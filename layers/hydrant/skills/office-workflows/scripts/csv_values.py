@@ -14,6 +14,8 @@ Order = Literal["", "dmy", "mdy"]
 
 _ABSENT = {"", "-", "\u2013", "\u2014", "n/a", "na", "#n/a", "null", "nan"}
 _UNIT = re.compile(r"\s*([$€£¥₹%]|\b(?:USD|EUR|GBP|CHF)\b)\s*")
+# The minus sign, and the full-width signs and digits of East Asian keyboards.
+_TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _DIGITS = {
     mark: re.compile(
         rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?:[{other} '\u2019]\d{{2,3}})*[{other} '\u2019]\d{{3}})"
@@ -111,7 +113,7 @@ def _numbers(name: str, cells: list[str], decimal: Mark) -> dict[str, Column]:
 
 def _number(text: str, mark: str) -> tuple[int | float, str, int]:
     units = _UNIT.findall(text)
-    bare = re.sub(r"\s", " ", _UNIT.sub("", text)).replace("\u2212", "-")
+    bare = re.sub(r"\s", " ", _UNIT.sub("", text)).translate(_TO_ASCII)
     if negative := re.fullmatch(r"-(.+)|\((.+)\)|(.+)-", bare):
         bare = negative[1] or negative[2] or negative[3]
     found = _DIGITS[mark].fullmatch(bare.removeprefix("+"))

@@ -58,7 +58,11 @@ def tables(source: Path, *, pages: str = "", password: str = "") -> None:
 def words(source: Path, *, pages: str = "", password: str = "") -> None:
     """Print each phrase with its left, top, right and bottom."""
     for page in _read(source, pages, password):
-        left, top = page.cropbox[:2]
+        # pdfplumber measures from the sheet's corner, and does not turn the crop box with the page.
+        sheet, crop = page.page_obj.mediabox, page.page_obj.cropbox
+        margins = [crop[0] - sheet[0], crop[1] - sheet[1], sheet[2] - crop[2], sheet[3] - crop[3]]
+        quarter = page.rotation // 90
+        left, top = page.mediabox[0] + margins[quarter], page.mediabox[1] + margins[quarter - 1]
         for word in page.extract_words(keep_blank_chars=True):
             box = (word["x0"] - left, word["top"] - top, word["x1"] - left, word["bottom"] - top)
             print(*map(round, box), word["text"])

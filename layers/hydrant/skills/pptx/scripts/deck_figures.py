@@ -1,15 +1,21 @@
-"""Native charts and tables, which a person can edit, in the colours of the deck's theme."""
+"""Native charts, tables and cards, which a person can edit, in the colours of the deck's theme."""
 
 from typing import Any
 
 import specs
 from commandline import Problem
-from deck_text import lines_of
+from deck_text import fit, lines_of
 from pptx.chart.data import CategoryChartData
 from pptx.chart.xlsx import CategoryWorkbookWriter
-from pptx.enum.chart import XL_CHART_TYPE, XL_LEGEND_POSITION, XL_TICK_LABEL_POSITION, XL_TICK_MARK
+from pptx.enum.chart import (
+    XL_CHART_TYPE,
+    XL_LABEL_POSITION,
+    XL_LEGEND_POSITION,
+    XL_TICK_LABEL_POSITION,
+    XL_TICK_MARK,
+)
 from pptx.enum.dml import MSO_THEME_COLOR
-from pptx.enum.text import MSO_ANCHOR, PP_ALIGN
+from pptx.enum.text import MSO_ANCHOR, MSO_AUTO_SIZE, PP_ALIGN
 from pptx.util import Pt
 
 Box = tuple[int, int, int, int]
@@ -70,7 +76,8 @@ def add_chart(slide: Any, box: Box, entry: Any) -> None:
         plot.has_data_labels = True
         labels = plot.data_labels
         labels.show_value, labels.show_percentage = kind != "pie", kind == "pie"
-        labels.number_format, labels.position = "0%" if kind == "pie" else pattern, 2  # outside the end
+        labels.number_format = "0%" if kind == "pie" else pattern
+        labels.position = XL_LABEL_POSITION.OUTSIDE_END
     if kind == "pie":
         return
     across, up = chart.category_axis, chart.value_axis
@@ -85,6 +92,38 @@ def add_chart(slide: Any, box: Box, entry: Any) -> None:
         plot.gap_width = 60
         if all((value or 0) >= 0 for values in wanted["series"].values() for value in values):
             up.minimum_scale = 0  # a bar cut short exaggerates differences
+
+
+def add_cards(slide: Any, box: Box, cards: list[Any]) -> None:
+    """Side by side, each a label over a large figure and a line or two of detail."""
+    if not 1 <= len(cards) <= 4:
+        raise Problem("A slide takes one to four cards.")
+    wanted = [specs.shaped(card, {"label": str, "value": str}, detail=str) for card in cards]
+    gap, height = Pt(20), min(box[3], Pt(270))
+    width = (box[2] + gap) // len(cards) - gap
+    large = min(54, int((width / 12_700 - 20) / 0.62 / max(len(card["value"]) or 1 for card in wanted)))
+    for index, card in enumerate(wanted):
+        shape = slide.shapes.add_textbox(
+            box[0] + index * (width + gap), box[1] + (box[3] - height) // 3, width, height
+        )
+        shape.name = f"Card {index + 1}"
+        shape.fill.solid()
+        shape.fill.fore_color.theme_color = MSO_THEME_COLOR.BACKGROUND_2
+        frame = shape.text_frame
+        frame.word_wrap, frame.vertical_anchor, frame.auto_size = True, MSO_ANCHOR.MIDDLE, MSO_AUTO_SIZE.NONE
+        for key, size in (("label", 20), ("value", large), ("detail", 16)):
+            paragraph = frame.paragraphs[0] if key == "label" else frame.add_paragraph()
+            paragraph.text, paragraph.alignment, paragraph.space_after = (
+                card.get(key, ""),
+                PP_ALIGN.CENTER,
+                Pt(8),
+            )
+            for run in paragraph.runs:
+                run.font.size, run.font.bold = Pt(size), key == "value"
+                run.font.color.theme_color = (
+                    MSO_THEME_COLOR.ACCENT_1 if key == "value" else MSO_THEME_COLOR.TEXT_1
+                )
+        fit(shape)
 
 
 def table_pages(box: Box, rows: list[list[Any]]) -> list[list[list[Any]]]:

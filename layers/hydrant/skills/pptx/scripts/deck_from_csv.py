@@ -13,7 +13,7 @@ from csv_tables import describe, named, read_csv
 from csv_values import Column, Mark, Order, Value
 from decks import build
 
-_BARS, _POINTS, _ROWS, _COLUMNS, _MEASURES, _GROUPS = 12, 36, 33, 8, 3, 2
+_BARS, _ROWS, _COLUMNS, _MEASURES, _GROUPS = 12, 33, 8, 3, 2
 _LABEL = re.compile(r"(?i)(^|[\W_])(id|no|nr|code|zip|year|month|week|quarter|jahr|année|año)\W*$")
 _TIME = re.compile(r"(?i)\b(year|month|week|quarter|period|jahr|monat|année|mois|año|mes)\b")
 _LEVEL = re.compile(
@@ -48,17 +48,18 @@ def from_csv(
     measures = [columns[name] for name in named(values, list(columns))] or [
         each
         for each in table
-        if each.kind == "number" and each not in groups and not _LABEL.search(each.name)
+        if _numbers(each.values) and each not in groups and not _LABEL.search(each.name)
     ][:_MEASURES]
-    if wrong := [each.name for each in measures if each.kind != "number"]:
+    if wrong := [each.name for each in measures if not _numbers(each.values)]:
         raise Problem(f"{wrong[0]} does not hold numbers only.")
     means = named(average, list(columns)) + [
         each.name for each in measures if not average and (each.unit == "%" or _LEVEL.search(each.name))
     ]
     heading = title or re.sub(r"[_\s-]+", " ", source.stem).strip().capitalize()
     slides: list[Any] = [{"title": heading, "subtitle": f"{count:,} rows from {source.name}"}]
-    if measures:
-        slides.append({"title": "Key figures", "table": _summary(measures, means)})
+    for start in range(0, len(measures), 4):
+        cards = [_card(each, each.name in means) for each in measures[start : start + 4]]
+        slides.append({"title": "Key figures", "cards": cards})
     for measure in measures or [Column("Rows", [1] * count, "number")]:
         slides += [_chart(group, measure, measure.name in means) for group in groups]
     shown = table[:_COLUMNS]
@@ -119,36 +120,36 @@ def _shown(column: Column, value: Value, figure: bool = False) -> str:
     return f"{'-' * (value < 0)}{column.unit}{' ' * (len(column.unit) > 1)}{abs(value):{comma}.{places}f}"
 
 
-def _summary(measures: list[Column], means: list[str]) -> list[list[str]]:
-    rows = [["Measure", "Total", "Average", "Lowest", "Highest"]]
-    for each in measures:
-        numbers = _numbers(each.values) or [0]
-        total = None if each.name in means else _combined(numbers, False)
-        figures = [total, _combined(numbers, True), min(numbers), max(numbers)]
-        rows.append([each.name, *(_shown(each, figure, True) for figure in figures)])
-    return rows
+def _card(measure: Column, mean: bool) -> dict[str, str]:
+    numbers = _numbers(measure.values)
+    figures = (_combined(numbers, mean), _combined(numbers, True), min(numbers), max(numbers))
+    value, average, low, high = (_shown(measure, figure, True) for figure in figures)
+    detail = ("" if mean else f"Average {average}\n") + f"From {low} to {high}"
+    return {"label": f"{measure.name}, {'average' if mean else 'total'}", "value": value, "detail": detail}
 
 
-def _labels(group: Column) -> list[str]:
-    """Dates are gathered into the finest periods of which a chart can show all."""
-    days = {value for value in group.values if isinstance(value, date)}
-    patterns = ["%Y-%m-%d"] * any(day.day != 1 for day in days) + ["%Y-%m"]
-    pattern = next((each for each in patterns if len({f"{day:{each}}" for day in days}) <= _POINTS), "%Y")
-    return [
-        f"{value:{pattern}}" if isinstance(value, date) else "(blank)" if value is None else str(value)
-        for value in group.values
-    ]
+def _period(group: Column) -> tuple[str, str]:
+    """The finest period of which a chart can show the dates' whole span, and how one is written."""
+    days = [value.toordinal() for value in group.values if isinstance(value, date)]
+    if not days:
+        return group.name, ""
+    span = max(days) - min(days)
+    return ("day", "%d %b") if span <= 45 else ("month", "%b %Y") if span <= 3 * 366 else ("year", "%Y")
 
 
 def _chart(group: Column, measure: Column, mean: bool) -> dict[str, Any]:
+    axis, written = _period(group)
+    pairs = [pair for pair in zip(group.values, measure.values, strict=True) if pair[1] is not None]
+    if group.kind != "text":
+        pairs.sort(key=lambda pair: (pair[0] is None, len(str(pair[0])), str(pair[0])))
     gathered: dict[str, list[Value]] = defaultdict(list)
-    for label, value in zip(_labels(group), measure.values, strict=True):
-        gathered[label].append(value)
-    totals = {key: _combined(numbers, mean) for key, each in gathered.items() if (numbers := _numbers(each))}
+    for key, value in pairs:
+        gathered["(blank)" if key is None else format(key, written)].append(value)
+    totals = {label: _combined(_numbers(each), mean) for label, each in gathered.items()}
     ranked = sorted(totals, key=lambda key: -totals[key])
     if _is_time(group):
-        labels = list(totals) if group.kind == "text" else sorted(totals, key=lambda key: (len(key), key))
-        kind, cut = "line" if len(labels) > 8 else "column", ""
+        labels = list(totals)
+        kind, cut = "line" if len(labels) > 6 else "column", ""
     else:
         labels = ranked[:_BARS]
         kind, cut = "bar", f" (top {_BARS} of {len(ranked)})" * (len(ranked) > _BARS)
@@ -162,6 +163,6 @@ def _chart(group: Column, measure: Column, mean: bool) -> dict[str, Any]:
     series = {name: [totals[label] for label in labels]}
     chart = {"type": kind, "labels": [_shown(group, label) for label in labels], "series": series}
     return {
-        "title": f"{name} by {group.name}{cut}: {finding}",
+        "title": f"{name} by {axis}{cut}: {finding}",
         "chart": chart | {"format": "#,##0" if pattern == "0" else pattern},
     }

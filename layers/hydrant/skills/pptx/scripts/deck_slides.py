@@ -5,9 +5,10 @@ from typing import Any
 
 import specs
 from commandline import Problem
-from deck_figures import Box, add_chart, add_table, table_pages
+from deck_figures import Box, add_cards, add_chart, add_table, table_pages
 from deck_text import fit, write
 
+_SHOWN = {"chart": dict, "table": list, "cards": list, "image": str}
 _TEXTS = ("BODY", "OBJECT", "SUBTITLE")
 _FIGURES = ("CHART", "TABLE", "PICTURE")
 _TITLES = ("TITLE", "CENTER_TITLE")
@@ -19,27 +20,19 @@ def layouts_of(deck: Any) -> list[Any]:
 
 def add_slide(deck: Any, entry: Any) -> None:
     """A long table goes on over further slides."""
-    wanted = specs.shaped(
-        entry,
-        {"title": str},
-        subtitle=str,
-        bullets=list,
-        chart=dict,
-        table=list,
-        image=str,
-        notes=str,
-        layout=str,
-    )
-    figures = [key for key in ("chart", "table", "image") if key in wanted]
+    wanted = specs.shaped(entry, {"title": str}, subtitle=str, bullets=list, notes=str, layout=str, **_SHOWN)
+    figures = wanted.keys() & _SHOWN
     texts = [wanted[key] for key in ("subtitle", "bullets") if key in wanted]
     if len(figures) > 1:
-        raise Problem("A slide takes one chart, table or image.")
+        raise Problem(f"A slide takes only one of: {', '.join(_SHOWN)}.")
     layout = _layout(deck, wanted, len(texts) + len(figures))
     slide, box = _started(deck, layout, wanted["title"], texts, bool(figures))
     if "notes" in wanted:
         slide.notes_slide.notes_text_frame.text = wanted["notes"]
     if "chart" in wanted:
         add_chart(slide, box, wanted["chart"])
+    elif "cards" in wanted:
+        add_cards(slide, box, wanted["cards"])
     elif "image" in wanted:
         picture = slide.shapes.add_picture(wanted["image"], 0, 0)
         scale = min(box[2] / picture.width, box[3] / picture.height)

@@ -9,8 +9,7 @@ import specs
 from commandline import Problem
 from openpyxl.cell.cell import Cell, MergedCell
 from openpyxl.chart import BarChart, LineChart, PieChart, Reference
-from openpyxl.formula.tokenizer import TokenizerError
-from openpyxl.formula.translate import Translator, TranslatorError
+from openpyxl.formula.translate import Translator
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 from openpyxl.workbook import Workbook
@@ -69,11 +68,8 @@ def put(cell: Cell | MergedCell, value: Any, origin: str | None = None) -> None:
             raise Problem(f"{text} has a time zone, which a cell cannot hold.")
     elif isinstance(value, dict):
         formula = "=" + specs.shaped(value, {"formula": str})["formula"].removeprefix("=")
-        try:
-            formula = rewritten(formula, lambda token: _NEWER.sub(r"_xlfn.\1(", token.value))
-            cell.value = Translator(formula, origin or cell.coordinate).translate_formula(cell.coordinate)
-        except (TokenizerError, TranslatorError, IndexError):
-            raise Problem(f"{formula} is not a well-formed formula.") from None
+        formula = rewritten(formula, lambda token: _NEWER.sub(r"_xlfn.\1(", token.value))
+        cell.value = Translator(formula, origin or cell.coordinate).translate_formula(cell.coordinate)
     elif isinstance(value, str):
         if len(value) > _MAX_CHARACTERS:
             raise Problem(f"{cell.coordinate} would hold more than {_MAX_CHARACTERS:,} characters.")
@@ -92,13 +88,11 @@ def dress(sheet: Worksheet) -> None:
         filled = [cell for cell in cells if cell.value is not None]
         figures = bool(filled) and filled[0].data_type != "s"
         head.font, head.fill = Font(name="Calibri", bold=True, color="FFFFFF"), PatternFill("solid", "1F4E79")
-        head.alignment = Alignment("right" if figures else "left", "center", indent=2 if figures else 0)
+        head.alignment = Alignment("right" if figures else "left", "center")
         lengths = [11 if cell.data_type == "f" else len(str(cell.value)) for cell in [head, *filled]]
         sheet.column_dimensions[get_column_letter(index)].width = min(60, max(lengths) + 6)
         for cell in filled:
-            if figures:
-                cell.alignment = Alignment("right", indent=2)
-            elif len(str(cell.value)) > 54:
+            if cell.data_type == "s" and len(str(cell.value)) > 54:
                 cell.alignment = Alignment(wrap_text=True)
     sheet.freeze_panes, sheet.print_title_rows = "A2", "1:1"
     sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)

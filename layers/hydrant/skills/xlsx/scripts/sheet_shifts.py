@@ -7,7 +7,7 @@ from typing import Any
 
 from commandline import Problem
 from openpyxl.formatting.formatting import ConditionalFormattingList
-from openpyxl.formula.tokenizer import Token, Tokenizer
+from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
 from openpyxl.formula.translate import Translator
 from openpyxl.utils import column_index_from_string, get_column_letter
 
@@ -16,7 +16,13 @@ _END = re.compile(r"(\$?(?=[A-Za-z]))?([A-Za-z]{0,3})(\$?)(\d*)")
 
 
 def rewritten(formula: str, change: Callable[[Token], str]) -> str:
-    return "=" + "".join(change(token) for token in Tokenizer(formula).items)
+    try:
+        tokens = Tokenizer(formula)
+    except (TokenizerError, IndexError):
+        raise Problem(f"{formula} is not a well-formed formula.") from None
+    if tokens.token_stack:
+        raise Problem(f"{formula} is not a well-formed formula: a bracket is left open.")
+    return "=" + "".join(map(change, tokens.items))
 
 
 def formulas_of(sheet: Any) -> Iterator[Any]:
