@@ -29,16 +29,16 @@ def measure(ours: Hydrant, peer: Agent | None) -> Iterator[Row]:
 
         def timed(job: running.Job, session: str = _SESSION) -> float:
             began = time.perf_counter()
-            loop.run(_run(services, session, job))
+            loop.run(run_job(services, session, job))
             return time.perf_counter() - began
 
         def cold() -> float:
             seconds = timed(nothing, session := f"main:named:{secrets.token_hex(4)}")
-            loop.run(_stop(services, session))
+            loop.run(stop(services, session))
             return seconds
 
         def peaks() -> list[float]:
-            runner = int(loop.run(_run(services, _SESSION, running.Job(_RUNNER_PEAK, 60)))) * 1024 / 1e6
+            runner = int(loop.run(run_job(services, _SESSION, running.Job(_RUNNER_PEAK, 60)))) * 1024 / 1e6
             return [runner, peak_megabytes(os.getpid())]
 
         nothing = running.Job("true", 60)
@@ -51,17 +51,21 @@ def measure(ours: Hydrant, peer: Agent | None) -> Iterator[Row]:
             cell = running.Job('exec python3 "$HYDRANT_PROGRAMS/kernel.py"', 60, process="python")
             cell = replace(cell, message='{"code": "1 + 1"}')
             yield Row("Warm `python` call", "ms", alternating(100, [partial(timed, cell)]), most=20)
+            # Enough to fill the file of output, whose saving takes a few buffers.
+            timed(running.Job("yes | head -c 50000000", 600))
             before = peaks()
             seconds = timed(running.Job("yes | head -c 1000000000", 600))
             yield Row("1 GB of output, until the result", "ms", [seconds * 1000])
             for whose, first, last in zip(("runner", "worker"), before, peaks(), strict=True):
-                yield Row(f"… growth of the {whose}'s peak memory", "MB", [last - first], most=5)
+                yield Row(
+                    f"… the {whose}'s peak memory, beyond that with 50 MB", "MB", [last - first], most=5
+                )
         finally:
-            loop.run(_stop(services, _SESSION))
+            loop.run(stop(services, _SESSION))
             loop.run(local.close())
 
 
-async def _run(services: Services, session: str, job: running.Job) -> str:
+async def run_job(services: Services, session: str, job: running.Job) -> str:
     """With the durable write that keeps a job from running twice, and the saving of the workspace."""
     request = Message(secrets.token_hex(8), "", "terminal")
     while isinstance(finished := await unattended.run(services, session, request, job), Wait):  # noqa: ASYNC110
@@ -71,7 +75,7 @@ async def _run(services: Services, session: str, job: running.Job) -> str:
     return finished.output
 
 
-async def _stop(services: Services, session: str) -> None:
+async def stop(services: Services, session: str) -> None:
     if sandbox := await lifecycle.find(services, session):
         await lifecycle.discard(services, sandbox)
 

@@ -59,12 +59,14 @@ class Environment:
         system = {} if os.access("/usr/lib", os.W_OK) else {"PIP_BREAK_SYSTEM_PACKAGES": "1"}
         return {"NPM_CONFIG_PREFIX": str(packages), "PIP_NO_CACHE_DIR": "1", **system, **env}
 
-    def private(self, secrets: dict[str, str], home: str) -> dict[str, str]:
+    def private(self, secrets: dict[str, str], folder: str) -> dict[str, str]:
         """For a command with secrets, which must run nothing that an earlier one could have changed."""
-        programs = Path(home, ".programs")
+        home, programs = Path(folder, "home"), Path(folder, "programs")
+        home.mkdir()
         programs.mkdir()
         self._unpack(programs)
-        return {**unplanted(), **secrets, "HOME": home, "TMPDIR": home, "HYDRANT_PROGRAMS": str(programs)}
+        places = {"HOME": str(home), "TMPDIR": str(home), "HYDRANT_PROGRAMS": str(programs)}
+        return {**unplanted(), **secrets, **places}
 
     def _unpack(self, folder: Path) -> None:
         for name, source in self._programs.items():

@@ -1,21 +1,13 @@
-import subprocess
-import sys
-
 import pytest
 
-from tests.support.environment import clean_env
+from tests.support.model_server import Calls, ModelServer
 from tests.support.served import stop_sandboxes
 
 
-@pytest.fixture
-def hydrant(tmp_path):
-    def hydrant(*words):
-        env = clean_env(HYDRANT_HOME=str(tmp_path / "home"))
-        command = [sys.executable, "-m", "hydrant", *words]
-        return subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, timeout=120)
-
-    yield hydrant
-    stop_sandboxes(tmp_path / "home")
+@pytest.fixture(autouse=True)
+def stopped_afterwards(hydrant):
+    yield
+    stop_sandboxes(hydrant.home)
 
 
 def test_it_gives_the_output_and_the_exit_code_and_leaves_a_record(hydrant):
@@ -29,3 +21,14 @@ def test_it_gives_the_output_and_the_exit_code_and_leaves_a_record(hydrant):
 def test_a_mistyped_session_id_is_refused(hydrant):
     refused = hydrant("exec", "--session", "main:telegram:tg:1", "ls")
     assert refused.returncode == 1 and "There is no session" in refused.stderr
+
+
+def test_a_job_outlives_run_which_says_where_it_reports_back(hydrant):
+    job = {"command": "sleep 100", "background": True}
+    with ModelServer(lambda request: "Begun." if request.results else Calls(("shell", job))) as model:
+        hydrant.configure(model)
+        assert (
+            "reports back in `hydrant chat --session work`"
+            in hydrant("run", "--session", "work", "Go").stderr
+        )
+        assert "(started" in hydrant("run", "--session", "work", "/jobs").stdout

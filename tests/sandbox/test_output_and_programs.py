@@ -30,6 +30,7 @@ async def test_long_output_is_whole_in_the_file_that_the_result_names(computer):
     assert told.startswith("1\n2\n") and told.endswith("\n30000")
     path = re.search(r"All of it is in (\S+)\]", told)[1]
     assert await computer.shell(f"seq 30000 | cmp - {path} && echo same") == "same"
+    assert "15000" in await computer.use("read_file", path=path, offset=15_000, limit=1)
 
 
 async def test_files_of_output_are_bounded_in_size_and_number(computer):
@@ -67,6 +68,9 @@ async def test_what_pip_and_npm_install_lands_in_the_workspace_and_works(compute
     await computer.python(WHEEL.format("alpha"))
     assert (await computer.shell("pip install -q --no-index alpha-1*.whl && alpha")).endswith("alpha works")
     assert await computer.python("import alpha; alpha.__file__[:18]") == "'/workspace/.local/'"
+    # What uv looks for on the PATH: an interpreter in a virtual environment.
+    prefix = ": uv pip; python -c 'import sys, alpha, pip; print(sys.prefix)'"
+    assert await computer.shell(prefix) == "/workspace/.local"
     package = '{"name": "beta", "version": "1.0.0", "bin": "run.sh"}'
     await computer.shell(f"mkdir b; echo '{package}' > b/package.json; echo '#!/bin/sh' > b/run.sh")
     found = await computer.shell("npm i -g --offline --no-audit --silent ./b && command -v beta")

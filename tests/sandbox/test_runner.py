@@ -155,6 +155,19 @@ async def test_huge_output_keeps_its_head_and_tail_in_flat_memory(runner):
     assert int(peak[1]) < 60_000
 
 
+async def test_a_commands_secret_is_masked_in_the_file_of_its_output(runner, tmp_path):
+    job = {"command": "yes $TOKEN | head -n 9000", "secrets": {"TOKEN": "hunter22"}, "timeout": 60}
+    answer = await runner.ask("run", id="job", wait=8, **job)
+    assert (tmp_path / answer["file"]).read_text() == "[secret]\n" * 9000
+
+
+async def test_a_command_with_secrets_gets_programs_that_no_earlier_command_has_changed(runner):
+    await runner.run('echo planted > "$HYDRANT_PROGRAMS/kernel.py"')
+    job = {"command": 'cat "$HYDRANT_PROGRAMS/kernel.py"', "secrets": {"TOKEN": "hunter22"}, "timeout": 60}
+    answer = await runner.ask("run", id="job", wait=8, **job)
+    assert answer["output"] == (ROOT / "sandbox_image" / "programs" / "kernel.py").read_text()
+
+
 async def test_the_secret_is_not_given_to_commands_and_nothing_of_them_is_logged(runner):
     assert SECRET not in await runner.output("env; echo private >&2")
     runner.process.kill()

@@ -14,7 +14,7 @@ from hydrant.config.reader import Loaded
 from hydrant.config.schema import Config
 from hydrant.domain.events import ToolWaiting
 from hydrant.domain.inbox import Message, Stop
-from hydrant.sandbox import lifecycle
+from hydrant.sandbox import background, lifecycle
 from hydrant.wiring.local import Local
 from tests.support.model_server import Calls, ModelServer
 from tests.support.sandboxes import eventually, new_launch
@@ -26,6 +26,8 @@ SLOW = "echo ran >> log; until [ -e go ]; do sleep 0.02; done; cat log"
 def script(request):
     if request.results:
         return request.results[0].strip()
+    if "run:" not in request.last_user:
+        return "Noted."
     return Calls(("shell", bytes.fromhex(request.last_user.rpartition("run:")[2].split()[0]).decode()))
 
 
@@ -143,13 +145,12 @@ async def test_a_warm_call_writes_no_sandbox_row(agent_on, local, monkeypatch):
     assert await agent.shell("echo warm") == "warm"
 
 
-async def test_a_dead_sandbox_is_replaced_and_the_model_hears_if_its_files_are_gone(agent_on, launcher):
+async def test_a_dead_sandbox_is_replaced_and_its_files_are_still_there(agent_on, launcher):
     agent = agent_on(launcher)
     await agent.shell("touch note")
     assert await agent.shell("ls") == "note"
     await launcher.stop((await agent.sandbox()).handle)
-    listing = await agent.shell("ls")
-    assert listing == "note" if launcher.keeps_workspace else "Files from before then are gone" in listing
+    assert await agent.shell("ls") == "note"
 
 
 async def test_a_long_command_makes_the_turn_wait(agent_on, local, monkeypatch):
@@ -278,3 +279,46 @@ async def test_the_sweep_stops_strays_and_forgotten_sandboxes_only(agent_on, lau
     await launcher.start(new_launch())
     await agent.runtime.sweep()
     assert list(await launcher.running()) == [(await agent.sandbox()).handle]
+
+
+@pytest.mark.parametrize("on_the_line", [True, False])
+async def test_a_program_of_the_full_image_moves_the_session_and_nothing_runs_twice(
+    agent_on, fargate, on_the_line
+):
+    agent = agent_on(fargate)
+    await agent.shell("echo 'PATH=/none; pandoc' > convert.sh")
+    assert (await agent.sandbox()).image == "base"
+    if on_the_line:
+        await agent.shell("echo ran >> log; pandoc --version")
+        assert (await agent.sandbox()).image == "full"
+    else:
+        assert "pandoc is in the full image" in await agent.shell("echo ran >> log; sh convert.sh")
+    assert await agent.shell("cat log") == "ran"
+    assert (await agent.sandbox()).image == "full"
+
+
+async def test_what_a_background_job_wrote_outlives_its_task(agent_on, fargate):
+    agent = agent_on(fargate)
+
+    async def collected():
+        return (await background.listed(agent.services, SESSION))[0].ending
+
+    await agent.shell("sleep 0.2; echo made > late", background=True)
+    assert await eventually(collected) == "exit code 0"
+    await fargate.stop((await agent.sandbox()).handle)
+    assert await agent.shell("cat late") == "made"
+
+
+async def test_a_turn_waits_for_a_free_sandbox_and_its_chat_hears_why(agent_on, local, monkeypatch):
+    monkeypatch.setitem(lifecycle._SPARE_SECONDS, False, 0.2)
+    agent, other = agent_on(local, at_once=1), "main:named:other"
+    slow, queued = await agent.slow_command(), await agent.send("echo next", other)
+
+    async def told():
+        return "waits its turn" in repr(await agent.runtime.feed.entries(other))
+
+    await eventually(told)
+    await agent.beside("touch go")
+    assert await agent.reply(slow) == "ran"
+    assert (await agent.reply(queued, other)).endswith("next")
+    assert len(await local.running()) == 1

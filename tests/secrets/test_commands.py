@@ -48,6 +48,7 @@ async def test_a_token_that_is_printed_shows_nowhere(agent, tmp_path):
     assert await agent.run(command, "TOKEN", "PIN") == "36 [secret] [secret]\n[secret]"
     later = (
         "echo ${#TOKEN}; cat /proc/*/environ 2>/dev/null | grep -ac TOKEN[=]; find /tmp /workspace -type f"
+        ' ! -path "$HYDRANT_PROGRAMS/*"'
     )
     assert await agent.run(later) == "0\n0"
     files = [path for path in tmp_path.rglob("*") if path.is_file()]

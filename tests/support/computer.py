@@ -15,7 +15,8 @@ from tests.support.sandboxes import eventually, stop_all
 
 
 def script(request):
-    last = request.messages[-2 if getattr(request.messages[-1], "media", ()) else -1]
+    # Pictures, and the quality gate's reminder, come after the results.
+    last = next(m for m in reversed(request.messages) if isinstance(m, ToolResults) or "</context>" in m.text)
     if isinstance(last, ToolResults):
         return unmarked(last.results[0].content).strip()
     if not (text := asked(request)).startswith("call:"):

@@ -17,6 +17,7 @@ from hydrant.cli.screen import Screen
 from hydrant.client import events as ev
 from hydrant.client.bodies import LONGEST_WAIT, NewMessage
 from hydrant.domain.errors import HydrantError
+from hydrant.features.shell.jobs import STARTED
 
 _WORDS = {"once": ("y", "yes", "once"), "task": ("t", "task"), "always": ("a", "always")}
 _DENIALS = ("n", "no", "deny")
@@ -53,7 +54,7 @@ class Attendant:
         self.questions: list[ev.ApprovalAskedEvent] = []
         self.usage: Counter[str] = Counter()
         self.saved: dict[str, list[str]] = defaultdict(list)  # by turn
-        self.has_scheduled = False
+        self.has_scheduled = self.has_jobs = False
 
     async def resume(self) -> None:
         self.seen = await self._talk.cursor()
@@ -112,6 +113,8 @@ class Attendant:
                 self.open_turns.add(event.turn)
             case ev.ToolStartedEvent(tool="schedule"):
                 self.has_scheduled = True
+            case ev.ToolFinishedEvent() if event.content.startswith(STARTED):
+                self.has_jobs = True
             case ev.ModelEvent() if event.turn in self._awaited:
                 self.usage.update(msgspec.structs.asdict(event.tokens))
             case ev.SettingEvent(name="verbose"):
@@ -128,7 +131,7 @@ class Attendant:
                 self._screen.aside(f"Saved {path} ({file.size:,} bytes). {file.caption}".strip())
             except (HydrantError, OSError) as error:
                 self._screen.notice(f"The file {file.name} could not be saved. {error}")
-        if self._lasting or self.has_scheduled:
+        if self._lasting or self.has_scheduled or self.has_jobs:
             write_bookmark(self._talk.place, Bookmark(reply.seq, self._screen.verbose))
         if reply.ending:
             self.open_turns.discard(reply.turn)

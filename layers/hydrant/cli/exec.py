@@ -12,6 +12,7 @@ import click
 from hydrant.cli.bookmarks import folder_session
 from hydrant.cli.interrupts import on_interrupt
 from hydrant.cli.options import config_option, home, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.project import mount_option, offer_project, with_project
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Command, Rights
 from hydrant.domain.sessions import derived_id, root_of
@@ -30,6 +31,7 @@ _TIMED_OUT, _NOT_RUN, _STOPPED = 124, 125, 130
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="COMMAND...", nargs=-1, required=True)
 @click.option("--session", "name", metavar="NAME", help="Its name or id. The default is this folder's chat.")
+@mount_option
 @config_option
 @remote_option
 def command(words: tuple[str, ...], name: str | None) -> None:
@@ -38,6 +40,8 @@ def command(words: tuple[str, ...], name: str | None) -> None:
     The exit code is the command's, or 124 at the time limit, 125 with no result, and 130 if stopped.
     """
     line = words[0] if len(words) == 1 else shlex.join(words)
+    if ":" not in (name or ""):  # the same mounts as the terminal's chat has, or its sandbox is replaced
+        offer_project()
     text = asyncio.run(_run(folder_session(None, False) if name is None else name, line))
     output, _, last = text.rpartition("\n")
     if exited := re.fullmatch(r"\[exit code (\d+)\]", last):
@@ -61,19 +65,20 @@ async def _run(name: str, line: str) -> str:
     async with contextlib.AsyncExitStack() as stack:
         if is_remote():
             backend = open_backend()
-            session, feed = await _session(backend, name), Feed(backend.table, backend.blobs)
+            session, feed = await root_session(backend, name), Feed(backend.table, backend.blobs)
         else:
             log_to_file(home())
             local = Local(home(), load_config())
             stack.push_async_callback(local.close)
             backend, feed = local.backend, local.runtime.feed
-            session = await _session(backend, name)
+            session = await root_session(backend, name)
             await stack.enter_async_context(local.pump(session).serving_root())
         inbox = Inbox(backend.table, backend.blobs, backend.rings)
 
         async def send(command: str, text: str) -> str:
             # Whoever gets here holds the data folder, or the account's credentials.
-            request = Command(secrets.token_hex(8), text, "terminal", None, Rights("owner"), name=command)
+            rights = with_project(Rights("owner"))
+            request = Command(secrets.token_hex(8), text, "terminal", None, rights, name=command)
             await inbox.send(session, request)
             return request.id
 
@@ -89,7 +94,7 @@ async def _run(name: str, line: str) -> str:
     return reply.text
 
 
-async def _session(backend: Backend, name: str) -> str:
+async def root_session(backend: Backend, name: str) -> str:
     """A name may be new. An id must be known, since a mistyped one would pass for an empty workspace."""
     return root_of(
         await directory.resolve(backend.table, name) if ":" in name else directory.session_id(name)

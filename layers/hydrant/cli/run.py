@@ -92,6 +92,9 @@ async def _run(body: NewMessage, given: str | None, as_json: bool) -> Ending:
                 screen.answer(reply)
             else:
                 screen.reply(reply)
+            chat = f"`hydrant chat --session {name}{' --remote' * is_remote()}`"
             if attendant.has_scheduled:
-                screen.aside(f"Reminders show in `hydrant chat --session {name}{' --remote' * is_remote()}`.")
+                screen.aside(f"Reminders show in {chat}.")
+            if attendant.has_jobs:
+                screen.aside(f"A background job reports back in {chat}.")
     return reply.ending or "failed"

@@ -6,6 +6,8 @@ from posixpath import basename
 from typing import NamedTuple
 
 from hydrant.agent.context import Call
+from hydrant.domain.sessions import root_of
+from hydrant.sandbox import lifecycle
 
 
 class Source(NamedTuple):
@@ -33,7 +35,10 @@ _OWN_WAY = {
 }
 _MODULES = {
     **{name: name for name in ("matplotlib", "openpyxl", "pdfplumber", "playwright", "pypdf", "reportlab")},
-    "docx": "python-docx", "pptx": "python-pptx", "PIL": "pillow", "numpy": "numpy",
+    "docx": "python-docx",
+    "pptx": "python-pptx",
+    "PIL": "pillow",
+    "numpy": "numpy",
 }
 _FULL = frozenset({"zig", *(name for name, source in _PROGRAMS.items() if source.full)})
 
@@ -75,7 +80,8 @@ async def advice(call: Call, output: str) -> str:
     module = next((name for name in _NO_MODULE.findall(output) if name in _MODULES), "")
     if not (name := program or module):
         return ""
-    if (name in _FULL or name in _MODULES) and await _moved(call):
+    root = root_of(call.session)
+    if (name in _FULL or name in _MODULES) and await lifecycle.move_to_full(call.services, root):
         return (
             f"\n[{name} is in the full image, to which this session moves with its next command. Its files "
             "come along. Nothing was run again: see what the command has done so far, then repeat the rest.]"
@@ -87,7 +93,3 @@ async def advice(call: Call, output: str) -> str:
     source = _PROGRAMS[name]
     line = f"brew install {source.brew}" if sys.platform == "darwin" else f"sudo apt install {source.apt}"
     return f"\n[{name} is not installed. The user can install it, outside the sandbox, with: {line}]"
-
-
-async def _moved(call: Call) -> bool:
-    return False

@@ -16,6 +16,7 @@ from hydrant.sandbox.background import Background
 MAX_JOBS = 5
 MAX_SECONDS = 4 * 3600
 USUAL_SECONDS = 3600
+STARTED = "Started job"
 _NONE = "There are no background jobs."
 
 
@@ -41,7 +42,7 @@ async def start(call: Call, job: running.Job) -> str | Wait:
     started = background.new(call.session, call.request, call.key, job, states[-1])
     await watching.watch(call.services, started)
     return (
-        f"Started job {started.name}, for at most {job.seconds} s. You get a message when it ends, so do not "
+        f"{STARTED} {started.name}, for at most {job.seconds} s. You get a message when it ends, so do not "
         "wait for it. The tools list_jobs, read_job and kill_job act on it."
     )
 
