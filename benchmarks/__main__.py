@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import lambdas, live, one_shot, round_trips, sandbox, warm
+from benchmarks import lambdas, live, one_shot, round_trips, sandbox, warm, workspace
 from benchmarks.agents import Hydrant, Nanobot
 from benchmarks.model import InstantModel
 from benchmarks.report import HEADER, machine
@@ -19,6 +19,7 @@ PARTS = {
     "lambdas": lambdas.measure,
     "round-trips": round_trips.measure,
     "sandbox": sandbox.measure,
+    "workspace": workspace.measure,
 }
 
 

@@ -88,7 +88,9 @@ class Runner:
     def retire(self, after: float) -> dict[str, object]:
         """If idle for that long, take no new command from now on, so that stopping cuts none short."""
         with self._lock:
-            idle = time.monotonic() - max([self._started, self._sync.busy_until, *(job.busy_until for job in self._jobs.values())])
+            idle = time.monotonic() - max(
+                [self._started, self._sync.busy_until, *(job.busy_until for job in self._jobs.values())]
+            )
             self._retired = self._retired or idle >= after
             return {"state": "retired"} if self._retired else {"state": "ready", "idle": max(idle, 0)}
 

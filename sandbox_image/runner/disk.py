@@ -1,5 +1,6 @@
 """The folder's entries, as the saved workspace names them."""
-# ruff: noqa: PTH (names are bytes, which pathlib does not take)
+# Names are bytes here, which pathlib does not take.
+# ruff: noqa: PTH109, PTH115, PTH123
 
 from __future__ import annotations
 

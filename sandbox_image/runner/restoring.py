@@ -1,5 +1,6 @@
 """Brings the folder up to date with the saved workspace. What was not saved, and is not in the way, stays."""
-# ruff: noqa: PTH (names are bytes, which pathlib does not take)
+# Names are bytes here, which pathlib does not take.
+# ruff: noqa: PTH101, PTH102, PTH105, PTH106, PTH108, PTH211
 
 from __future__ import annotations
 

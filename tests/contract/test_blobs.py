@@ -21,3 +21,14 @@ async def test_a_folder_lists_its_own_blobs_only(side):
     for key in ("a/b/1", "a/b/c/2", "a/bc/3", "a/4"):
         await side.blobs.put(key, b"x")
     assert sorted(await side.blobs.under("a/b")) == ["a/b/1", "a/b/c/2"]
+
+
+async def test_a_blob_is_put_in_pieces_and_read_in_ranges(side):
+    async def pieces(*given):
+        for piece in given:
+            yield piece.encode()
+
+    await side.blobs.put_pieces("a/b", pieces("012", "345"))
+    ranges = [await side.blobs.part("a/b", start, most) for start, most in ((0, 2), (4, 9), (6, 1))]
+    assert ranges == [b"01", b"45", b""]
+    assert await side.blobs.part("a/absent", 0, 1) is None

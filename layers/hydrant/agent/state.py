@@ -1,92 +1,18 @@
 """What a session's journal adds up to. The fold copes with any entry being missing."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from hydrant.agent.turn import CallState, Step, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Address, Alarm, CallResult, Item, Message, Request, Results, Stop
 from hydrant.domain.text import clip
-from hydrant.domain.transcript import ModelReply, ToolCall
 
 _NOTES_KEPT = 20
 _QUESTIONS_KEPT = 50
-
-
-@dataclass
-class CallState:
-    key: str
-    call: ToolCall
-    started: bool = False
-    approved: bool = False
-    withheld: str | None = None
-    saved: str = ""
-    wait: ev.ToolWaiting | None = None
-    waiting_since: float = 0
-    result: CallResult | None = None
-
-
-@dataclass
-class Step:
-    seq: int
-    reply: ModelReply
-    calls: list[CallState]
-    warning: str = ""
-
-
-@dataclass
-class Showing:
-    """What this process last showed of a turn in its chat. It is not journalled."""
-
-    content: tuple[str, str] = ("", "")
-    at: float = 0
-    not_before: float = 0
-
-
-@dataclass
-class Turn:
-    received: int  # the seq at which its message was taken in
-    request: Message
-    context: str = ""
-    steps: list[Step] = field(default_factory=list)
-    seconds: float = 0  # spent in the model and in tools; waiting and downtime do not count
-    asked: ev.ApprovalAsked | None = None
-    reminded: bool = False  # a question that it has to wait for was put since it came
-    damaged: bool = False  # an entry is lost, and it may have been the record of a call
-    ending: ev.Ending | None = None
-    joined: list[tuple[int, Message]] = field(default_factory=list)  # each after that many steps
-    told: set[str] = field(default_factory=set)  # what was said in the chat before its answer
-    shown: Showing = field(default_factory=Showing)
-    attached: dict[int, ev.Attached] = field(default_factory=dict)  # by seq
-    left_out: set[int] = field(default_factory=set)  # those of them whose image or PDF is no longer sent
-
-    @property
-    def answered(self) -> int:
-        """The seq of the model's newest reply in it."""
-        return self.steps[-1].seq if self.steps else 0
-
-    @property
-    def sent_back(self) -> list[str]:
-        """What the model was told about its answers that were not sent."""
-        return [step.warning for step in self.steps if step.warning and not step.calls]
-
-    @property
-    def uploads(self) -> list[ev.Attached]:
-        return [event for event in self.attached.values() if not event.call]
-
-    @property
-    def unattached(self) -> list[tuple[Message, int]]:
-        """The attachments that are still to be taken in, each as its message and its index there."""
-        done = {(event.turn, event.index) for event in self.uploads}
-        return [(m, n) for m in self.messages for n in range(len(m.attachments)) if (m.id, n) not in done]
-
-    @property
-    def messages(self) -> list[Message]:
-        return [self.request, *(message for _, message in self.joined)]
-
-    @property
-    def open_calls(self) -> list[CallState]:
-        return [call for step in self.steps[-1:] for call in step.calls if call.result is None]
+_STILL_RUNNING = "Still running. You will be given the result when it has ended, so do not start it again."
 
 
 @dataclass
@@ -131,14 +57,28 @@ class State:
 
     @property
     def upcoming(self) -> Turn | None:
-        """The open turn, or else the next in line."""
-        return self.current or next(iter(self.queue.values()), None)
+        """The open turn, or else the next in line, or else the one set aside whose wait runs out first."""
+
+        def expiry(turn: Turn) -> float:
+            return min(call.wait.expires if call.wait else 0 for call in turn.open_calls)
+
+        return self.current or self.next_in_line or min(self.queue.values(), key=expiry, default=None)
+
+    @property
+    def next_in_line(self) -> Turn | None:
+        ready = (t for t in self.queue.values() if not t.open_calls or t.received < self.stopped_at)
+        return next(ready, None)
+
+    @property
+    def unfinished(self) -> list[Turn]:
+        return [turn for turn in (self.current, *self.queue.values()) if turn]
 
     @property
     def needed_from(self) -> int:
         """The first seq that a fold must read to arrive at this state."""
         keep_from = max(self.epoch.keep_from if self.epoch else 0, self.resumed_at)
-        return min([keep_from, *self.outbox, *(seq for seq, _ in self.alarms.values())])
+        aside = (turn.since for turn in (*self.turns, *self.queue.values()) if turn.since)
+        return min([keep_from, *aside, *self.outbox, *(seq for seq, _ in self.alarms.values())])
 
     @property
     def remembered(self) -> list[Turn]:
@@ -182,6 +122,10 @@ class State:
                 self.epoch_seq = entry.seq
                 for each in self.turns:
                     each.left_out |= each.attached.keys() & entries
+            case ev.SetAside() if (turn := self.current) and turn.request.id == event.turn:
+                self._set_aside(turn)
+            case ev.ToolFinished():
+                self._finish(entry.seq, event)
             case ev.TurnEnded():
                 self._end(event.turn, event.ending)
             case ev.Unreadable() if turn := self.upcoming:
@@ -198,6 +142,8 @@ class State:
                 self.reset_at, self.resumed_at, self.earlier = 0, entry.seq, event.spans
                 self.conversation = event.conversation
                 self.untrusted, self.swayed = event.untrusted, event.swayed
+            case ev.Noted(text):
+                self._note(text)
             case ev.DryRunSet(person, on):
                 self.dry_runners = self.dry_runners | {person} if on else self.dry_runners - {person}
             case ev.SettingChanged(name, value):
@@ -238,12 +184,31 @@ class State:
     def _start(self, turn_id: str, context: str) -> Turn:
         turn = self.queue.pop(turn_id)
         turn.context = context
+        self.previews.pop(turn_id, None)
         self.swayed |= turn.request.swayed or self.follows_another(turn)
         self.untrusted |= turn.request.untrusted or self.swayed or bool(turn.request.quoted)
         self.settings |= turn.request.settings
         self.turns.append(turn)
         self.notes = []
         return turn
+
+    def _set_aside(self, turn: Turn) -> None:
+        request = replace(turn.request, quoted="", attachments=(), steers=False, more_until=0)
+        rest = self.queue[request.id] = Turn(turn.received, request, seconds=turn.seconds, reminded=True)
+        rest.awaited, rest.since = list(map(copy, turn.open_calls)), turn.since or turn.received
+        for call in turn.open_calls:
+            call.result = CallResult(call.key, _STILL_RUNNING)
+        turn.ending = "finished"
+
+    def _finish(self, seq: int, event: ev.ToolFinished) -> None:
+        for turn in self.unfinished:
+            for call in (call for call in turn.open_calls if call.key == event.result.call):
+                call.result, call.withheld = event.result, event.withheld
+                self.untrusted |= event.result.untrusted
+                turn.seconds += event.seconds
+                if turn is not self.current and not turn.open_calls and turn.received > self.stopped_at:
+                    turn.received = seq
+                    self.queue[turn.request.id] = self.queue.pop(turn.request.id)
 
     def _reply(self, seq: int, reply: ev.Reply) -> None:
         if reply.to:
@@ -273,9 +238,7 @@ class State:
                 self.alarms[item.id] = seq, item
             case Results():
                 for result in item.results:
-                    if call := self._open_call(result.call):
-                        call.result = result
-                        self.untrusted |= result.untrusted
+                    self._finish(seq, ev.ToolFinished(result))
             case Stop():
                 self.stopped_at = seq
 
@@ -293,10 +256,6 @@ class State:
                 call.saved = event.state
             case ev.ToolWaiting() if call := self._open_call(event.call):
                 call.wait, call.waiting_since = event, entry.at
-            case ev.ToolFinished() if call := self._open_call(event.result.call):
-                call.result, call.withheld = event.result, event.withheld
-                self.untrusted |= event.result.untrusted
-                turn.seconds += event.seconds
             case ev.Steered() if waiting := self.queue.pop(event.message, None):
                 turn.joined.append((len(turn.steps), waiting.request))
                 self.untrusted |= bool(waiting.request.quoted)

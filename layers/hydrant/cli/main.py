@@ -17,6 +17,7 @@ _COMMANDS = {
     "serve": "Serve the bots and the API from this machine.",
     "demo": "See it work, with or without a model key.",
     "exec": "Run a command in a session's sandbox.",
+    "files": "List, fetch, add and remove a session's files.",
     "config": "Check, trust or push hydrant.yaml.",
     "secrets": "Set, list and remove secrets.",
     "access": "Say who may talk to the bots.",
@@ -34,7 +35,8 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"hydrant.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        module = "workspace" if cmd_name == "files" else cmd_name
+        return importlib.import_module(f"hydrant.cli.{module}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> object:
         try:

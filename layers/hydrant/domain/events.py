@@ -63,6 +63,7 @@ class ToolWaiting(Record, frozen=True, tag="tool_waiting"):
     reason: str
     expires: float
     poll: bool = False
+    yields: bool = False
 
 
 class ToolFinished(Record, frozen=True, tag="tool_finished"):
@@ -107,6 +108,12 @@ class Steered(Record, frozen=True, tag="steered"):
     message: str
 
 
+class SetAside(Record, frozen=True, tag="set_aside"):
+    """A waiting turn makes way for later ones. When its calls have ended, it starts again with the results."""
+
+    turn: str
+
+
 class Attached(Record, frozen=True, tag="attached"):
     """What became of one attachment of the message `turn`, or of one picture that a `call` of it returned."""
 
@@ -145,6 +152,12 @@ class SettingChanged(Record, frozen=True, tag="setting_changed"):
     value: str = ""  # empty for the default
 
 
+class Noted(Record, frozen=True, tag="noted"):
+    """A command has news for the model, which gets it with the next request."""
+
+    text: str
+
+
 class DryRunSet(Record, frozen=True, tag="dry_run_set"):
     person: str
     on: bool
@@ -168,6 +181,7 @@ class Reply(Record, frozen=True, tag="reply"):
     approval: str = ""  # the approval that it asks for
     markdown: bool = False  # a model wrote it; all other text is shown as it is
     files: tuple[File, ...] = ()
+    interim: bool = False  # it takes the place of its turn's preview, though the answer is still to come
     for_owners: bool = False  # it answers an owner's command, which may show what members cannot see
 
 
@@ -231,12 +245,14 @@ Event = (
     | Halted
     | Resumed
     | Steered
+    | SetAside
     | Attached
     | MediaLeftOut
     | Retracted
     | PreviewShown
     | SettingChanged
     | DryRunSet
+    | Noted
     | Warned
     | Reply
     | TurnEnded

@@ -67,7 +67,7 @@ class Strands:
                 return self.by_id[turn]
             case ev.Reply(turn=""):
                 return self._rang or self._current
-            case ev.DryRunSet():
+            case ev.DryRunSet() | ev.Noted():
                 return self._command
             case ev.PartSent() | ev.DeliveryDeferred() | ev.DeliveryFailed():
                 return self._owners.get(str(event.reply)) or self.by_id[""]

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from hydrant.agent.content import TEXT_CHARACTERS, Unusable, examine
 from hydrant.agent.context import Services
 from hydrant.agent.journal import Journal
-from hydrant.agent.state import Turn
+from hydrant.agent.turn import Turn
 from hydrant.config.schema import ModelConfig, SpeechEndpoint
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError

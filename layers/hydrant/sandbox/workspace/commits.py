@@ -47,6 +47,7 @@ async def commit(store: Store, tree: Tree, changes: Changes, author: Author, onc
         sized(head, after),
         chain=(*head.chain, name),
         history=history,
+        had_uploads=head.had_uploads or any(node and node.upload for node in changes.values()),
         done=(*head.done, once)[-_KEPT_DONE:] if once else head.done,
     )
     if compacting := len(head.chain) > _LONGEST_CHAIN:
@@ -60,7 +61,7 @@ async def commit(store: Store, tree: Tree, changes: Changes, author: Author, onc
 
 
 def sized(head: Head, tree: Tree) -> Head:
-    return replace(head, size=tree.size, files=len(tree.nodes))
+    return replace(head, tidy=False, size=tree.size, files=len(tree.nodes))
 
 
 async def clear_away(store: Store, tree: Tree) -> None:

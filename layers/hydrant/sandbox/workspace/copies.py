@@ -17,7 +17,7 @@ from hydrant.sandbox.lifecycle import Sandbox
 from hydrant.sandbox.workspace.commits import Author
 from hydrant.sandbox.workspace.reports import Report, ask, senseless
 from hydrant.sandbox.workspace.saving import Saving
-from hydrant.sandbox.workspace.store import BLOB_NAME, Store
+from hydrant.sandbox.workspace.store import BLOB_NAME, Store, Unavailable
 from hydrant.sandbox.workspace.tree import UNSAVED
 
 _GIVEN_BYTES = 700_000  # in base64, under the limit on a request
@@ -62,7 +62,7 @@ async def gather(services: Services, session: str) -> str:
             if (note := await _save(services, sandbox, asker, None)) is not None:
                 return note
             if time.monotonic() > deadline:
-                raise ToolError("The workspace is still being saved. Try again shortly.")
+                raise Unavailable("The workspace is still being saved. Try again shortly.")
             await asyncio.sleep(0.2)
     except Unreachable:
         pass  # what was saved is all that there is

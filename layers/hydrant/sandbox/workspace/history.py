@@ -1,6 +1,7 @@
 """What a turn changed, and the way back."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -32,17 +33,17 @@ async def changed_in_turn(services: Services, session: str, turn: str) -> list[d
     ]
 
 
-async def last_turn(services: Services, session: str) -> tuple[str, float] | None:
-    """The session's last turn that can be undone, and when it last changed something."""
+async def changed_turns(services: Services, session: str) -> list[tuple[float, str]]:
+    """The time and the turn of each save of this session that can be undone."""
     saves = _saves(await Store.of(services.backend, session), session)
-    return (saves[-1].turn, made_at(saves[-1].manifest) / 10**6) if saves else None
+    return [(made_at(save.manifest) / 10**6, save.turn) for save in saves]
 
 
-async def undo(services: Services, session: str, turn: str) -> Undone:
-    """Take back each of the turn's changes that still stands. Doing it again does nothing."""
+async def undo(services: Services, session: str, turns: Collection[str]) -> Undone:
+    """Take back each of the turns' changes that still stands. Doing it again does nothing."""
     while True:
         store, tree = await (await Store.of(services.backend, session)).loaded()
-        if not (saves := _saves(store, session, turn)):
+        if not (saves := [save for save in _saves(store, session) if save.turn in turns]):
             return Undone([], [], [])
         wanted, left = Changes(), set()
         for manifest in reversed(await store.manifests(save.manifest for save in saves)):

@@ -30,7 +30,11 @@ _KEPT_TREES = 3
 _trees: dict[str, Tree] = {}  # by the last manifest of the chain, which no other chain ends in
 
 
-class Damaged(ToolError, HydrantError):
+class Unavailable(ToolError, HydrantError):
+    """Tools and commands both meet it."""
+
+
+class Damaged(Unavailable):
     """A blob is missing or wrong. If the row has changed since it was read, that may be all it is."""
 
 
@@ -55,10 +59,13 @@ class Head(Record, frozen=True):
     history: tuple[Save, ...] = ()
     done: tuple[str, ...] = ()  # the last few changes that must not be made twice
     floor: int = 0  # a blob from before this time may be deleted unless it is in use already
+    tidy: bool = False  # the sweep has nothing to do here
+    had_uploads: bool = False
     size: int = 0
     files: int = 0
     attached: str = ""  # of a session's own: the named workspace that it uses instead
     visited: tuple[str, ...] = ()  # and those that may hold its uploads
+    undoing: tuple[str, ...] = ()  # its last /undo, and the turns that this chose
     sessions: tuple[str, ...] = ()  # of a named one
 
 
