@@ -46,18 +46,19 @@ def test_a_csv_becomes_a_wide_deck_with_native_charts_of_its_sums(office):
     found = charts(deck)
     assert found["Units by Region: North is highest at 804"] == {"North": 804, "South": 726, "Zürich": 648}
     assert list(found["Units by month: Nov 2026 is highest at 231"])[:2] == ["Jan 2026", "Feb 2026"]
-    assert titles("a.pptx")[-1] == "The data: first 10 of 36 rows"
+    assert titles("a.pptx")[-1] == "The data: first 8 of 36 rows"
     office("deck", "create", "a.slides.json", "b.pptx")
     assert charts(pptx.Presentation("b.pptx")) == found
 
 
 def test_prices_are_averaged_and_ids_are_not_measures(office):
-    Path("a.csv").write_text("Order id,Shop,Unit price\n1,A,2\n2,A,4\n3,B,5\n")
+    Path("a.csv").write_text("Order id,Shop,Unit price,Cut\n1,A,2,5%\n2,A,4,10%\n3,B,5,0%\n")
 
     office("deck", "from-csv", "a.csv", "a.pptx")
 
     assert charts(pptx.Presentation("a.pptx")) == {
-        "Average Unit price by Shop: B is highest at 5": {"B": 5, "A": 3}
+        "Average Unit price by Shop: B is highest at 5": {"B": 5, "A": 3},
+        "Average Cut by Shop: A is highest at 7.5%": {"A": 0.075, "B": 0},
     }
 
 
@@ -97,6 +98,7 @@ def test_a_long_table_goes_on_and_long_text_shrinks(office):
         ({"chart": {"labels": ["a", "b"], "series": {"s": [1, "2"]}}}, "one number or null for each label"),
         ({"table": [["a", "b"], ["c"]]}, "as many cells"),
         ({"layout": "Fancy"}, "Title and Content"),
+        ({"image": __file__}, "not a PNG"),
         ({"bulets": []}, "Unknown key"),
     ],
 )

@@ -50,9 +50,7 @@ def test_a_missing_library_gives_the_line_that_installs_it():
 
     done = subprocess.run([sys.executable, "-S", script, "read", "a"], env=clean_env(), capture_output=True)
 
-    assert re.fullmatch(
-        rb"python-docx is missing\. Run: python3 -m pip install .* python-docx\n", done.stderr
-    )
+    assert re.fullmatch(rb"python-docx is missing\. Run: python3 -m pip install python-docx\n", done.stderr)
 
 
 def test_a_missing_program_gives_the_line_that_installs_it(office, monkeypatch, tmp_path):

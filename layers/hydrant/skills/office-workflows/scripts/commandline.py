@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 from zipfile import BadZipFile, ZipFile
@@ -32,9 +33,7 @@ def main(commands: Mapping[str, Sequence[str]]) -> None:
     except ModuleNotFoundError as error:
         library = str(error.name).partition(".")[0]
         package = _PACKAGES.get(library, library)
-        sys.exit(
-            f"{package} is missing. Run: python3 -m pip install --user --break-system-packages {package}"
-        )
+        sys.exit(f"{package} is missing. Run: python3 -m pip install {package}")
     except Problem as error:
         sys.exit(f"Error: {error}")
     except BrokenPipeError:
@@ -45,8 +44,22 @@ def main(commands: Mapping[str, Sequence[str]]) -> None:
 
 def _call(function: Callable[..., None]) -> None:
     parser = argparse.ArgumentParser(f"{Path(sys.argv[0]).name} {sys.argv[1]}", description=function.__doc__)
+    _declare(parser, function)
+    _invoke(function, vars(parser.parse_args(sys.argv[2:])))
+
+
+def _invoke(function: Callable[..., object], given: dict[str, Any]) -> object:
+    kinds = {name: each.annotation for name, each in inspect.signature(function).parameters.items()}
+    return function(**{name: given[name] if name in given else _invoke(kinds[name], given) for name in kinds})
+
+
+def _declare(parser: argparse.ArgumentParser, function: Callable[..., object]) -> None:
+    """A parameter that is a dataclass stands for its fields."""
     for name, parameter in inspect.signature(function).parameters.items():
         kind, inner = parameter.annotation, get_args(parameter.annotation)
+        if isinstance(kind, type) and is_dataclass(kind):
+            _declare(parser, kind)
+            continue
         how: dict[str, Any]
         if kind is bool:
             how = {"action": "store_true"}
@@ -58,7 +71,6 @@ def _call(function: Callable[..., None]) -> None:
             parser.add_argument("--" + name.replace("_", "-"), default=parameter.default, **how)
         else:
             parser.add_argument(name, **how)
-    function(**vars(parser.parse_args(sys.argv[2:])))
 
 
 def warn(text: str) -> None:

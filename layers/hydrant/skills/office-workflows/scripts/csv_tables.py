@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -15,13 +16,24 @@ MAX_BYTES = 50_000_000
 Row = tuple[int, list[str]]
 
 
-def read_csv(
-    path: Path, encoding: str, delimiter: str, header: int, decimal: Mark, dates: Order, text: str
-) -> list[Column]:
-    rows = _rows(path, encoding, delimiter)
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options of each command that reads a CSV."""
+
+    encoding: str = "utf-8"
+    delimiter: str = ""
+    header: int = 0
+    decimal: Mark = ""
+    dates: Order = ""
+    text: str = ""
+
+
+def read_csv(path: Path, how: Reading) -> list[Column]:
+    """Also prints what was found, so that a wrong type is noticed."""
+    rows = _rows(path, how.encoding, how.delimiter)
     if not rows:
         raise Problem(f"{path} has no rows.")
-    start = _header_index(rows, header)
+    start = _header_index(rows, how.header)
     if start:
         warn(f"Line {rows[start][0]} is taken as the header. If it is not, give --header LINE.")
     names = rows[start][1]
@@ -40,8 +52,10 @@ def read_csv(
             name += f" ({index + 1})"
         if written or any(cells):
             texts[name] = cells
-    as_text = named(text, list(texts))
-    return columns(texts, [line for line, _ in body], decimal, dates, as_text)
+    table = columns(texts, [line for line, _ in body], how.decimal, how.dates, named(how.text, list(texts)))
+    kinds = (f"{column.name} ({' '.join(filter(None, [column.kind, column.unit]))})" for column in table)
+    print(f"{len(body)} rows. Columns: {', '.join(kinds)}")
+    return table
 
 
 def named(written: str, names: list[str]) -> list[str]:
@@ -52,25 +66,9 @@ def named(written: str, names: list[str]) -> list[str]:
     return wanted
 
 
-def describe(table: list[Column]) -> None:
-    kinds = (f"{column.name} ({' '.join(filter(None, [column.kind, column.unit]))})" for column in table)
-    print(f"{len(table[0].values)} rows. Columns: {', '.join(kinds)}")
-
-
-def clean(
-    source: Path,
-    out: Path,
-    *,
-    encoding: str = "utf-8",
-    delimiter: str = "",
-    header: int = 0,
-    decimal: Mark = "",
-    dates: Order = "",
-    text: str = "",
-) -> None:
+def clean(source: Path, out: Path, how: Reading) -> None:
     """Write a CSV again with commas, decimal points and ISO dates, in UTF-8."""
-    table = read_csv(source, encoding, delimiter, header, decimal, dates, text)
-    describe(table)
+    table = read_csv(source, how)
     # Excel reads UTF-8 only after a byte order mark.
     with replacing(out, ".csv") as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         for row in zip(*([column.name, *column.values] for column in table), strict=True):

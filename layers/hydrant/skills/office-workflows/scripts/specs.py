@@ -1,12 +1,13 @@
 """The JSON in which a command is told what to make or change."""
 
 import json
+import math
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from commandline import Problem
 
@@ -25,7 +26,7 @@ def load(path: Path) -> Any:
     """A path of `-` means standard input."""
     try:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return _cleaned(json.loads(data, parse_constant=_no_constant))
+        return _cleaned(json.loads(data))
     except ValueError as error:
         raise Problem(f"That is not valid JSON: {error}.") from None
 
@@ -65,6 +66,16 @@ def colour(written: str) -> str:
     return found[1].upper()
 
 
+def picture(path: str) -> str:
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        Image.open(path, formats=["PNG", "JPEG", "GIF"]).close()
+    except (UnidentifiedImageError, Image.DecompressionBombError):
+        raise Problem(f"{path} is not a PNG, JPEG or GIF picture of a usable size.") from None
+    return path
+
+
 @contextmanager
 def at(place: str) -> Iterator[None]:
     """Says where. The libraries refuse a bad value with ValueError."""
@@ -79,8 +90,6 @@ def _cleaned(value: Any) -> Any:
         return {writable(key): _cleaned(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_cleaned(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a number; use null")
     return writable(value) if isinstance(value, str) else value
-
-
-def _no_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number; use null")

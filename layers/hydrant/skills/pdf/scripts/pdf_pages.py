@@ -129,7 +129,9 @@ def _stamp(page: PageObject, item: dict[str, Any]) -> None:
     with drawing(width, height, drawn) as canvas:
         if "image" in item:
             where = (x, 0, item.get("width", 120), height - y)
-            canvas.drawImage(Path(item["image"]), *where, mask="auto", preserveAspectRatio=True, anchor="nw")
+            canvas.drawImage(
+                specs.picture(item["image"]), *where, mask="auto", preserveAspectRatio=True, anchor="nw"
+            )
         else:
             size = item.get("size", 11)
             lines = wrapped(item["text"], size, item.get("width", width - x))

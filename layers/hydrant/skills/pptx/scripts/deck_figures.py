@@ -26,7 +26,7 @@ _KINDS = {
     "line": XL_CHART_TYPE.LINE,
     "pie": XL_CHART_TYPE.PIE,
 }
-_MOST_LABELS = 16
+_MOST_LABELS, _MOST_COLUMNS = 16, 16
 
 
 class _TextStaysText(CategoryWorkbookWriter):
@@ -65,7 +65,8 @@ def add_chart(slide: Any, box: Box, entry: Any) -> None:
     if kind not in _KINDS or (kind == "pie" and count > 1):
         raise Problem(f"A chart's type is one of {', '.join(_KINDS)}, and a pie has one series.")
     chart = slide.shapes.add_chart(_KINDS[kind], *box, chart_data(wanted)).chart
-    chart.font.size, chart.has_title, chart.has_legend = Pt(14), False, count > 1 or kind == "pie"
+    size = Pt(12 if len(wanted["labels"]) > 8 else 14)
+    chart.font.size, chart.has_title, chart.has_legend = size, False, count > 1 or kind == "pie"
     chart.font.color.theme_color = MSO_THEME_COLOR.TEXT_1
     if chart.has_legend:
         chart.legend.position, chart.legend.include_in_layout = XL_LEGEND_POSITION.BOTTOM, False
@@ -164,11 +165,20 @@ def _shown(value: Any) -> str:
 
 
 def _measure(box: Box, rows: list[list[Any]]) -> tuple[int, list[int], list[int]]:
+    if len(rows[0]) > _MOST_COLUMNS:
+        raise Problem(f"A table on a slide has at most {_MOST_COLUMNS} columns.")
     if not rows[0] or len({len(row) for row in rows}) > 1:
         raise Problem("Every row of a table needs as many cells as its header.")
-    letters = [min(40, max(len(_shown(cell)) for cell in column)) + 4 for column in zip(*rows, strict=True)]
+    columns = [[_shown(cell) for cell in column] for column in zip(*rows, strict=True)]
+    letters = [min(40, max(map(len, column))) + 4 for column in columns]
     size = max(11, min(16, int(box[2] / 12_700 / sum(letters) / 0.55)))
-    widths = [box[2] * share // sum(letters) for share in letters]
+    # Each column first gets room for its longest word. The rest goes to those that would wrap.
+    words = [min(20, max(map(len, " ".join(column).split()), default=1)) for column in columns]
+    least = [Pt(word * size * 0.6 + 16) for word in words]
+    spare = box[2] - sum(least)
+    wishes = [count - word for count, word in zip(letters, words, strict=True)]
+    shares = least if spare < 0 else wishes
+    widths = [room + spare * share // sum(shares) for room, share in zip(least, shares, strict=True)]
     return size, widths, [_height(row, size, widths) for row in rows]
 
 

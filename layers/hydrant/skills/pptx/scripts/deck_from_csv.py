@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from commandline import Problem, replacing
-from csv_tables import describe, named, read_csv
-from csv_values import Column, Mark, Order, Value
+from csv_tables import Reading, named, read_csv
+from csv_values import Column, Value
 from decks import build
 
-_BARS, _ROWS, _COLUMNS, _MEASURES, _GROUPS = 12, 33, 8, 3, 2
+_BARS, _ROWS, _SAMPLE, _COLUMNS, _MEASURES, _GROUPS = 12, 33, 8, 8, 3, 2
 _LABEL = re.compile(r"(?i)(^|[\W_])(id|no|nr|code|zip|year|month|week|quarter|jahr|année|año)\W*$")
 _TIME = re.compile(r"(?i)\b(year|month|week|quarter|period|jahr|monat|année|mois|año|mes)\b")
 _LEVEL = re.compile(
@@ -24,23 +24,16 @@ _LEVEL = re.compile(
 def from_csv(
     source: Path,
     out: Path,
+    how: Reading,
     *,
     title: str = "",
     by: str = "",
     values: str = "",
     average: str = "",
     template: Path | None = None,
-    encoding: str = "utf-8",
-    delimiter: str = "",
-    header: int = 0,
-    decimal: Mark = "",
-    dates: Order = "",
-    text: str = "",
 ) -> None:
     """Make a deck, and beside it the JSON from which `create` makes it again."""
-    table = read_csv(source, encoding, delimiter, header, decimal, dates, text)
-    describe(table)
-    table = _without_total(table)
+    table = _without_total(read_csv(source, how))
     if not (count := len(table[0].values)):
         raise Problem(f"{source} has a header but no rows.")
     columns = {column.name: column for column in table}
@@ -64,7 +57,8 @@ def from_csv(
         slides += [_chart(group, measure, measure.name in means) for group in groups]
     shown = table[:_COLUMNS]
     rows = [
-        [_shown(each, each.values[row]) for each in shown] for row in range(count if count <= _ROWS else 10)
+        [_shown(each, each.values[row]) for each in shown]
+        for row in range(count if count <= _ROWS else _SAMPLE)
     ]
     cuts = [f"{len(rows)} of {count:,} rows"] * (len(rows) < count)
     cuts += [f"{len(shown)} of {len(table)} columns"] * (len(shown) < len(table))
@@ -114,7 +108,7 @@ def _shown(column: Column, value: Value, figure: bool = False) -> str:
         text = " ".join(str(value or "").split())
         return text if len(text) <= 60 else text[:59] + "…"
     if column.unit == "%":
-        return f"{value:.{max(column.places, round(value * 100, 6) % 1 != 0)}%}"
+        return f"{value:.{max(column.places, int(round(value * 100, 6) % 1 != 0))}%}"
     places = column.places or (2 if value % 1 else 0)
     comma = "," if figure or not _LABEL.search(column.name) else ""
     return f"{'-' * (value < 0)}{column.unit}{' ' * (len(column.unit) > 1)}{abs(value):{comma}.{places}f}"
@@ -124,7 +118,7 @@ def _card(measure: Column, mean: bool) -> dict[str, str]:
     numbers = _numbers(measure.values)
     figures = (_combined(numbers, mean), _combined(numbers, True), min(numbers), max(numbers))
     value, average, low, high = (_shown(measure, figure, True) for figure in figures)
-    detail = ("" if mean else f"Average {average}\n") + f"From {low} to {high}"
+    detail = (f"Of {len(numbers):,} values" if mean else f"Average {average}") + f"\nFrom {low} to {high}"
     return {"label": f"{measure.name}, {'average' if mean else 'total'}", "value": value, "detail": detail}
 
 

@@ -34,7 +34,7 @@ def add_slide(deck: Any, entry: Any) -> None:
     elif "cards" in wanted:
         add_cards(slide, box, wanted["cards"])
     elif "image" in wanted:
-        picture = slide.shapes.add_picture(wanted["image"], 0, 0)
+        picture = slide.shapes.add_picture(specs.picture(wanted["image"]), 0, 0)
         scale = min(box[2] / picture.width, box[3] / picture.height)
         picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
         picture.left, picture.top = (

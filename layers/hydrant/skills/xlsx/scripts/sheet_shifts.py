@@ -20,8 +20,8 @@ def rewritten(formula: str, change: Callable[[Token], str]) -> str:
         tokens = Tokenizer(formula)
     except (TokenizerError, IndexError):
         raise Problem(f"{formula} is not a well-formed formula.") from None
-    if tokens.token_stack:
-        raise Problem(f"{formula} is not a well-formed formula: a bracket is left open.")
+    if tokens.token_stack or not tokens.items:
+        raise Problem(f"{formula} is not a well-formed formula: it is empty, or a bracket is left open.")
     return "=" + "".join(map(change, tokens.items))
 
 

@@ -9,8 +9,7 @@ from zipfile import ZipFile
 import openpyxl
 import specs
 from commandline import Problem, opening, replacing, warn
-from csv_tables import describe, read_csv
-from csv_values import Mark, Order
+from csv_tables import Reading, read_csv
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.exceptions import InvalidFileException
 from openpyxl.workbook import Workbook
@@ -59,20 +58,9 @@ def create(spec: Path, out: Path) -> None:
         book.save(draft)
 
 
-def from_csv(
-    source: Path,
-    out: Path,
-    *,
-    encoding: str = "utf-8",
-    delimiter: str = "",
-    header: int = 0,
-    decimal: Mark = "",
-    dates: Order = "",
-    text: str = "",
-) -> None:
+def from_csv(source: Path, out: Path, how: Reading) -> None:
     """Make a workbook with one sheet, Data, whose numbers and dates are real ones."""
-    table = read_csv(source, encoding, delimiter, header, decimal, dates, text)
-    describe(table)
+    table = read_csv(source, how)
     if len(table) > 16_384 or len(table[0].values) >= 1_048_576:
         raise Problem("A sheet holds at most 1,048,576 rows and 16,384 columns.")
     book = _empty()
@@ -93,8 +81,9 @@ def read(source: Path, *, sheet: str = "", cells: str = "", rows: int = 50) -> N
     book, values = load(source), load(source, values=True)
     for each in [sheet_named(book, sheet)] if sheet else book.worksheets:
         print(f"## {each.title} ({each.dimensions}{'' if each.sheet_state == 'visible' else ', hidden'})")
+        more, last = each.max_row - rows, min(max(rows, 1), each.max_row)
         with specs.at("--cells"):
-            shown = area(each, cells) if cells else [cell for row in each[1 : max(rows, 2)] for cell in row]
+            shown = area(each, cells) if cells else [cell for row in each.iter_rows(1, last) for cell in row]
         lines: dict[int, list[str]] = {}
         for cell in shown:
             value = values[each.title][cell.coordinate].value
@@ -102,11 +91,11 @@ def read(source: Path, *, sheet: str = "", cells: str = "", rows: int = 50) -> N
             if cell.data_type == "f":
                 said = f"{getattr(cell.value, 'text', cell.value)} -> {'?' if value is None else said}"
             if cell.value is not None:
-                lines.setdefault(cell.row, []).append(f"{cell.coordinate} {said}")
+                lines.setdefault(cell.row or 0, []).append(f"{cell.coordinate} {said}")
         for line in lines.values():
             print(" | ".join(line))
-        if not cells and each.max_row > rows:
-            print(f"[{each.max_row - rows} more rows. Use --rows or --cells.]")
+        if not cells and more > 0:
+            print(f"[{more} more rows. Use --rows or --cells.]")
 
 
 def edit(source: Path, steps: Path, *, out: Path | None = None, allow_loss: bool = False) -> None:
