@@ -27,7 +27,7 @@ def mounting(allowlist: Allowlist) -> Access:
             raise ConfigError(f"{source!r} in the allowlist is no S3 prefix.")
         name, _, prefix = source.removeprefix("s3://").rstrip("/").partition("/")
         bucket, keys = f"arn:{Aws.PARTITION}:s3:::{name}", f"{prefix}/*".lstrip("/")
-        actions = "s3:GetObject" + " s3:PutObject s3:DeleteObject" * permit.write
+        actions = "s3:DeleteObject s3:GetObject s3:PutObject" if permit.write else "s3:GetObject"
         rights.append(Allow(actions, [f"{bucket}/{keys}"], wildcard=_WHY))
         rights.append(Allow("s3:ListBucket", [bucket], {"StringLike": {"s3:prefix": keys}}))
     return Access({"HYDRANT_MOUNTS": text.decode()}, rights)

@@ -20,6 +20,9 @@ def run_app(folder, config=CONFIG, command=None, **context):
     """Runs the command in cdk.json as the CDK's CLI does, from a folder with this hydrant.yaml."""
     (folder / "hydrant.yaml").write_text(config)
     (folder / ".env").write_text(f"TG_TOKEN={SECRETS[1]}\n")
+    (folder / ".hydrant").mkdir(exist_ok=True)
+    allowed = {"s3://reports/2026": {}, "s3://drafts": {"write": True}, "/srv/notes": {}}
+    (folder / ".hydrant/mounts.json").write_text(json.dumps({"allowed": allowed}))
     env = offline_env(
         folder, CDK_OUTDIR=folder / "out", CDK_CONTEXT_JSON=json.dumps(context), TG_SECRET=SECRETS[2]
     )

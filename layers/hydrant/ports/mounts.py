@@ -31,6 +31,7 @@ class Node(NamedTuple):
     path: str
     mode: int  # with the type's bits
     inode: int
+    changed: int  # when the inode last was
 
 
 class Version(Record, frozen=True):

@@ -89,9 +89,7 @@ class Prefix:
                     return [Entry(path, "file", first["Size"])]
         inside = path and f"{path}/"
         entries = {} if path else {"": Entry("", "folder", mode=0o755)}
-        scope: dict[str, Any] = {0: {"MaxKeys": 1}, 1: {"Delimiter": "/"}}.get(
-            -1 if depth is None else depth, {}
-        )
+        scope: dict[str, Any] = {"MaxKeys": 1} if depth == 0 else {"Delimiter": "/"} if depth == 1 else {}
         while True:
             page = await self._page(inside, **scope)
             for found in (*page.get("Contents", ()), *page.get("CommonPrefixes", ())):

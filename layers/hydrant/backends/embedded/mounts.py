@@ -74,5 +74,5 @@ def _find(source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool
         if wanted(found.name) or not (found.is_symlink() or found.is_file() or found.is_dir()):
             with suppress(FileNotFoundError):
                 status = found.stat(follow_symlinks=False)
-                nodes.append(Node(path, status.st_mode, status.st_ino))
+                nodes.append(Node(path, status.st_mode, status.st_ino, status.st_ctime_ns))
     return sorted(nodes)

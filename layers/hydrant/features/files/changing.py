@@ -89,7 +89,7 @@ async def _store(call: Call, place: Place, data: bytes, old: bytes | None = None
     if place.mount:
         if old is None and entry and entry.size <= MAX_KEPT_BYTES:
             old = await place.whole(MAX_KEPT_BYTES)
-        before = entry and Version(old, stat.S_IFREG | entry.mode)
+        before = Version(old, stat.S_IFREG | entry.mode) if entry else None
         await history.record(call, place.mount, [Difference(place.path, before, Version(data, stat.S_IFREG))])
     await place.files.put(place.path, data)
 

@@ -48,7 +48,8 @@ async def glob(call: Call, pattern: Pattern, path: str = ".") -> str:
         call, folder if folder.startswith(("/", "~/")) else f"{path or '.'}/{folder}"
     )
     walk, matches = Walk(call, place), glob_matcher(f"./{rest or '*'}" if folder else rest)
-    found = (place.name_of(entry.path) async for entry in walk.entries() if matches(walk.relative(entry)))
+    files = (entry async for entry in walk.entries() if entry.kind != "folder")
+    found = (place.name_of(entry.path) async for entry in files if matches(walk.relative(entry)))
     return await _bounded(walk, found, "No file matches.")
 
 

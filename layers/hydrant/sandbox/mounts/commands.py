@@ -6,9 +6,12 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 
+import msgspec
+
 from hydrant.agent.context import Call, Services
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Request
+from hydrant.domain.records import encode
 from hydrant.domain.sessions import derived_id, folder_of
 from hydrant.ports.mounts import Bind, Mounts, Node
 from hydrant.sandbox.mounts import history
@@ -28,8 +31,8 @@ async def before_job(call: Call) -> None:
     places = call.services.backend.mounts
     for mount in _watched(call):
         await places.differences(mount.source, _untracked(mount))  # these are somebody else's
-        present = "\0".join(await _settings(places, mount)).encode(errors="surrogateescape")
-        await call.services.backend.blobs.put(_key(call, mount), present)
+        present = [mark for node in await _settings(places, mount) for mark in _marks(node)]
+        await call.services.backend.blobs.put(_key(call, mount), encode(present))
 
 
 async def after_job(call: Call) -> str:
@@ -40,8 +43,9 @@ async def after_job(call: Call) -> str:
             continue
         try:
             # What did not exist could not be made read-only.
-            known = present.decode(errors="surrogateescape").split("\0")
-            for path in sorted(set(await _settings(places, mount)).difference(known)):
+            known = msgspec.json.decode(present, type=set[str])
+            nodes = await _settings(places, mount)
+            for path in (node.path for node in nodes if known.isdisjoint(_marks(node))):
                 name = f"{posixpath.basename(path)}.disarmed-{secrets.token_hex(2)}"
                 await places.rename(mount.source, path, name)
                 note += (
@@ -70,12 +74,23 @@ def _untracked(mount: Mount) -> Callable[[str], bool]:
     return matcher(*mount.blocked, *GENERATED, "*.disarmed-*")
 
 
-async def _settings(places: Mounts, mount: Mount) -> list[str]:
-    if not mount.guarded:
+async def _settings(places: Mounts, mount: Mount) -> list[Node]:
+    wanted = matcher(*SETTINGS if mount.guarded else ())
+    # A .env beside the configuration can say where keys are sent.
+    own = matcher(*(".env", SKILLS) if mount.holds_config else ())
+    if not (mount.guarded or mount.holds_config):
         return []
-    wanted = matcher(*SETTINGS)
-    nodes = await places.find(mount.source, wanted, matcher(*mount.blocked, *SETTINGS, *PACKAGES))
-    return [node.path for node in nodes if wanted(posixpath.basename(node.path))]
+    skip = matcher(*mount.blocked, *SETTINGS, *PACKAGES)
+    nodes = await places.find(mount.source, lambda name: wanted(name) or own(name), skip)
+    return [node for node in nodes if wanted(posixpath.basename(node.path)) or own(node.path)]
+
+
+def _marks(node: Node) -> list[str]:
+    """What it is known by. A command can replace a link, and move a folder that holds a cover."""
+    if stat.S_ISLNK(node.mode):
+        return [f"{node.inode} {node.changed}"]
+    # Only the user can replace what is covered at the top, as an editor's save does.
+    return [str(node.inode)] + [f"/{node.path}"] * ("/" not in node.path)
 
 
 async def _bind(places: Mounts, mount: Mount) -> Bind:

@@ -8,7 +8,7 @@ from functools import cache
 # Never shown.
 BLOCKED = (
     *(".ssh", ".aws", ".azure", ".gcloud", "gcloud", ".gnupg", ".kube", ".docker", ".hydrant"),
-    *(".env*", "*.env", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"),
+    *(".env*", "*.env", ".netrc", ".npmrc*", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx", "*.tfstate*"),
 )
 # Python's list of public authorities, without which nothing in a virtual environment can use TLS.
@@ -16,7 +16,7 @@ _HARMLESS = "cacert.pem"
 # Programs on the host run what these say, without anybody starting or reviewing it.
 SETTINGS = (
     *(".git", ".hg", ".githooks", ".husky", ".pre-commit-config.yaml"),
-    *(".vscode", ".idea", ".devcontainer", ".mcp.json", "hydrant.yaml"),
+    *(".vscode", ".idea", ".devcontainer", ".envrc", ".npmrc", ".mcp.json", "hydrant.yaml"),
 )
 # The host runs these too, and no diff shows them.
 PACKAGES = (".venv", "venv", "node_modules")
