@@ -68,3 +68,19 @@ def test_only_allowed_prefixes_are_mounted_and_never_hydrants_own_bucket():
     assert {name: mount.source for name, mount in found.items() if hasattr(mount, "source")} == {
         "in": "s3://data/docs/a"
     }
+
+
+async def test_the_tools_work_on_a_prefix_and_commands_get_copies(start, bucket):
+    desk = await start({"d": {"source": f"s3://{bucket}/docs", "write": True}}, permissions={"mode": "auto"})
+    allowlist = json.dumps({"allowed": {f"s3://{bucket}": {"write": True}}})
+    object.__setattr__(desk.backend, "mounts", S3Mounts(Clients(), allowlist, "own"))
+    await desk.use("write_file", path="/mnt/d/in/a.txt", content="one")
+    *_, ran, found = await desk.all(
+        ("edit_file", {"path": "/mnt/d/in/a.txt", "old_text": "one", "new_text": "two"}),
+        ("copy_files", {"source": "/mnt/d", "destination": "d"}),
+        ("shell", {"command": "grep -r . d"}),
+        ("grep", {"pattern": ".", "path": "/mnt/d"}),
+    )
+    assert (ran.strip(), found) == ("d/in/a.txt:two", "/mnt/d/in/a.txt:1:two")
+    assert await desk.undo() == "Put back 1 mounted file."
+    assert await desk.use("read_file", path="/mnt/d/in/a.txt") == "one"

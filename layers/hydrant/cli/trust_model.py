@@ -13,7 +13,8 @@ _TEXT = """\
 Before you start:
 - Your messages, and what tools read, go to your model's provider.
 - The agent runs commands in a sandbox without asking. It holds none of your
-  keys or files, but it can reach the network, so what you put there can leave.
+  keys, and only the files that you give it or mount. It can reach the network,
+  so those can leave.
 - A page or a file can try to instruct the agent. So by default it asks before
   it uses a secret or acts outside the sandbox. Read what you approve.
 - Spending is capped (`hydrant usage`), and all is recorded (`hydrant audit`)."""

@@ -25,6 +25,7 @@ class Bind(NamedTuple):
     hidden_folders: tuple[str, ...] = ()
     read_only: tuple[str, ...] = ()
     stamp: str = ""  # changes when one of those is replaced, which takes its cover off
+    blank: str = "/dev/null"  # what is laid over a hidden file
 
 
 class Node(NamedTuple):
@@ -65,6 +66,9 @@ class Mounts(Protocol):
         """Its one true name, with no link in it. Raises `Unmountable`."""
 
     def open(self, source: str) -> Tree: ...
+
+    async def blank(self) -> str:
+        """An empty regular file. Git gives up on a tracked file that has become a device."""
 
     async def find(
         self, source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hydrant.backends.embedded import mirror
+from hydrant.backends.embedded.files import translated
 from hydrant.backends.embedded.folders import Folder
 from hydrant.config.allowlist import FILE_NAME, Allowlist, is_s3, read_allowlist
 from hydrant.domain.errors import ToolError
@@ -44,6 +45,11 @@ class FolderMounts:
 
     def open(self, source: str) -> Folder:
         return Folder(source)
+
+    async def blank(self) -> str:
+        with translated(path := self._home / "blank"):
+            path.touch(mode=0o644)
+        return str(path)
 
     async def find(
         self, source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]

@@ -122,6 +122,7 @@ async def _bind(places: Mounts, mount: Mount) -> Bind:
         tuple(node.path for node in hidden if stat.S_ISDIR(node.mode)),
         tuple(node.path for node in kept),
         derived_id(*(str(node.inode) for node in hidden + kept)),
+        await places.blank(),
     )
 
 
