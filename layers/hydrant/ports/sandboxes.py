@@ -22,7 +22,6 @@ class Shape(NamedTuple):
     image: str = BASE
     network: str = "internet"
     mounts: "tuple[Bind, ...]" = ()
-    workspace: str = ""  # what names its workspace, if the root session does not
 
 
 class Launch(NamedTuple):

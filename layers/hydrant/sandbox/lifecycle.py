@@ -119,7 +119,9 @@ async def move_to_full(services: Services, root: str) -> bool:
 
 
 @overload
-async def ask(services: Services, sandbox: Sandbox, op: str, *, into: type[T], **arguments: object) -> T: ...
+async def ask(  # type: ignore[overload-overlap]
+    services: Services, sandbox: Sandbox, op: str, *, into: type[T], **arguments: object
+) -> T: ...
 @overload
 async def ask(services: Services, sandbox: Sandbox, op: str, **arguments: object) -> Answer: ...
 async def ask(

@@ -109,12 +109,12 @@ class LocalSandboxes:
 
         return Engine(name, self._home / "images")
 
-    def _workspace(self, owner: str) -> Path:
-        return self._home / "workspaces" / derived_id(owner)
+    def _workspace(self, root: str) -> Path:
+        return self._home / "workspaces" / derived_id(root)
 
     def _start_once(self, launch: Launch) -> None:
         folder = self._folders / launch.id
-        workspace = self._workspace(launch.shape.workspace or launch.root)
+        workspace = self._workspace(launch.root)
         for path in (self._home, folder.parent, folder, workspace.parent, workspace):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with processes.locked(folder):
