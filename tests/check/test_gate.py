@@ -1,8 +1,12 @@
 import pytest
 
+from hydrant.agent.grants import Grants
+from hydrant.agent.registry import Turns
 from hydrant.config.allowlist import Allowlist, Permit, write_allowlist
+from hydrant.features.check import passes
+from hydrant.features.check.changes import Changes
 from hydrant.features.check.gate import SENT_BACK, UNVERIFIED
-from tests.support.agent import Agent, calls
+from tests.support.agent import SESSION, Agent, calls, results
 from tests.support.sandboxes import stop_all
 
 GIT = "git -c user.name=T -c user.email=t@example.com"
@@ -22,7 +26,7 @@ CLONE = shell(f"{ORIGIN} git clone -q /tmp/o repo")
 COMMIT = shell(f"cd repo; git switch -qc fix; {GIT} commit -qam B; git push -q origin fix")
 
 
-async def outcome(home, *steps, child=(), **settings):
+async def outcome(home, *steps, child=(), grant="", **settings):
     """How often the turn was sent back, and its answer. A check passes unless there is a file `red`."""
     left = {"go": iter(steps), "help": iter(child)}
     settings.setdefault("check", {"commands": {"tests": "test ! -e red"}})
@@ -32,6 +36,8 @@ async def outcome(home, *steps, child=(), **settings):
         return calls(step) if (step := next(left[task], None)) else "Done."
 
     async with Agent(home, script, **settings) as agent:
+        if grant:
+            await Grants(agent.backend.table, "main").add(grant, "terminal")
         try:
             reply = await agent.ask("go")
         finally:
@@ -97,3 +103,35 @@ async def test_a_change_in_a_mount_is_sent_back_and_a_check_there_settles_it(tmp
 async def test_the_gate_costs_no_answer_at_the_step_limit_and_can_be_turned_off(tmp_path):
     assert await outcome(tmp_path, write("a.py"), limits={"steps": 3}) == (0, f"Done.\n\n{UNVERIFIED}")
     assert await outcome(tmp_path / "off", write("a.py"), check={"gate": False}) == (0, "Done.")
+
+
+async def test_a_check_counts_on_a_machine_with_no_sandbox(tmp_path):
+    steps = write("one/a.py"), None, CHECK
+    assert await outcome(tmp_path, *steps, grant="tool:shell", sandbox={"launcher": "host"}) == (1, "Done.")
+
+
+async def test_a_plain_question_costs_the_gate_no_read(tmp_path, monkeypatch):
+    monkeypatch.delattr(Changes, "of")
+    assert await outcome(tmp_path) == (0, "Done.")
+
+
+async def test_a_check_that_runs_out_of_time_does_not_count(tmp_path):
+    steps = iter([calls(write("a.py")), calls(CHECK)])
+    settings = {"check": {"commands": {"slow": "sleep 600"}}, "sandbox": {"command_seconds": 2}}
+    async with Agent(tmp_path, lambda _: next(steps, "Done."), **settings) as agent:
+        try:
+            assert (await agent.ask("go")).text.endswith(UNVERIFIED)
+        finally:
+            await stop_all(agent.backend.sandboxes)
+    assert "it may take at most 2 s" in results(agent.model.requests[2])[0]
+
+
+async def test_notes_of_passes_are_exported_and_erased(tmp_path):
+    async with Agent(tmp_path, lambda _: "") as agent:
+        services, holding = agent.runtime.services, agent.runtime.registry.holdings["checks"]
+        for turn in ("one", "two"):
+            await passes.note(agent.backend.table, SESSION, turn, passes.Project(f"/workspace/{turn}"), {})
+        await holding.forget_turns(services, SESSION, Turns(frozenset(["one"]), {}))
+        assert [each async for each in holding.export(services, SESSION)] == [{"folder": "/workspace/two"}]
+        await holding.forget_session(services, SESSION)
+        assert [each async for each in holding.export(services, SESSION)] == []

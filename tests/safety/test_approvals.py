@@ -6,7 +6,9 @@ from hydrant.agent.scopes import covered, scope
 from hydrant.domain.errors import HydrantError
 from hydrant.sessions import keys
 from tests.support.agent import CHAT, SESSION, asked, calls, context_and_text, results, until
+from tests.support.bug_fix import SECRET, bug_fix, request_for
 from tests.support.deeds import Chat
+from tests.support.forge import serving
 from tests.support.sandboxes import stop_all
 from tests.support.virtual_time import in_virtual_time
 
@@ -214,24 +216,25 @@ def test_what_is_no_scope_is_refused(text):
 
 
 @pytest.mark.parametrize(("answer", "questions"), [("/approve", 2), ("/approve task", 1)])
-async def test_work_that_needs_a_token_at_its_start_and_its_end_asks_at_most_twice(
-    tmp_path, answer, questions
-):
-    """The shape of a bug fix: clone, test, edit, test, and push with a pull request."""
-    free = ("shell", {"command": "echo worked >> log"})
-    signed = ("shell", {"command": 'test -n "$TOKEN" && echo signed >> log; cat log', "secrets": ["TOKEN"]})
-    script = in_steps(signed, free, ("read_page", {}), free, signed)
-    async with Chat(tmp_path, script, agents={"main": {"secrets": {"TOKEN": "a-dummy-token"}}}) as chat:
-        try:
-            await chat.send("fix it", CHAT)
-            for count in range(1, questions + 1):
-                await until(lambda count=count: len(chat.questions) == count)
-                await chat.type(answer)
-            await until(lambda: "done" in chat.chat.texts)
-        finally:
-            await stop_all(chat.backend.sandboxes)
+async def test_a_bug_fix_from_clone_to_pull_request_asks_at_most_twice(tmp_path, answer, questions):
+    def script(request):
+        move = play.send((results(request) or [request.messages[-1].text])[0])
+        return move if isinstance(move, str) else calls(move)
+
+    settings = {"agents": {"main": {"secrets": {SECRET: "a-dummy-token"}}}, "sandbox": {"network": "host"}}
+    with serving(tmp_path / "forge", "a-dummy-token") as forge:
+        next(play := bug_fix(forge.url))
+        async with Chat(tmp_path / "home", script, **settings) as chat:
+            try:
+                await chat.send(request_for(forge.url), CHAT)
+                for count in range(1, questions + 1):
+                    await until(lambda count=count: len(chat.questions) == count)
+                    await chat.type(answer)
+                await until(lambda: f"Here it is: {forge.url}/pull/1" in chat.chat.texts)
+            finally:
+                await stop_all(chat.backend.sandboxes)
     assert len(chat.questions) == questions
-    assert results(chat.model.requests[-1])[0].split() == ["signed", "worked", "worked", "signed"]
+    assert "+    return a + b" in forge.notes[-1]["commits"]
 
 
 @pytest.mark.parametrize("through", ["itself", "a sub-agent"])

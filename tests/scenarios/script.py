@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from contextlib import contextmanager
 
 from tests.support.model_server import Calls, Fail
 
@@ -14,8 +15,21 @@ class Script:
     def __init__(self):
         self.together = threading.Barrier(len(CHILDREN), timeout=90)
         self.holding, self.released = threading.Event(), threading.Event()
+        self._plays = {}
+
+    @contextmanager
+    def playing(self, cue, play):
+        """A generator answers for the conversation that holds the cue. See `tests.support.bug_fix`."""
+        next(play)
+        self._plays[cue] = play
+        yield
+        del self._plays[cue]
 
     def __call__(self, request):
+        for cue, play in self._plays.items():
+            if any(cue in message.text for message in request.messages):
+                move = play.send(request.messages[-1].text)
+                return move if isinstance(move, str) else _calls(request, *move)
         if step := _next_step(request):
             return step
         if request.results:

@@ -1,34 +1,23 @@
-import hashlib
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
 import pytest
 
 from tests.support.environment import ROOT, clean_env
-from tests.support.forge import Forge
+from tests.support.forge import serving
 
 TOKEN = "a-dummy-forge-token"
 
 
-@contextmanager
-def serving(folder):
-    with Forge(folder, hashlib.sha256(TOKEN.encode()).hexdigest()) as forge:
-        threading.Thread(target=forge.serve_forever, args=[0.02], daemon=True).start()
-        yield forge
-        forge.shutdown()
-
-
 @pytest.fixture
 def forge(tmp_path):
-    with serving(tmp_path / "forge") as forge:
+    with serving(tmp_path / "forge", TOKEN) as forge:
         yield forge
 
 
 @pytest.fixture
 def other(tmp_path):
-    with serving(tmp_path / "other") as forge:
+    with serving(tmp_path / "other", TOKEN) as forge:
         yield forge
 
 

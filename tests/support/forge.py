@@ -13,6 +13,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -57,6 +59,16 @@ class Forge(ThreadingHTTPServer):
     def notes(self):
         log = self.folder / "log"
         return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+
+
+@contextmanager
+def serving(folder, token):
+    with Forge(folder, hashlib.sha256(token.encode()).hexdigest()) as forge:
+        threading.Thread(target=forge.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield forge
+        finally:
+            forge.shutdown()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,9 +1,9 @@
 """The `use_skill` tool."""
 
-import asyncio
 import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 
 from hydrant.agent.calls import MAX_RESULT_CHARACTERS
 from hydrant.agent.catalogue import Source, skills_in
@@ -56,15 +56,10 @@ class Shelf:
 
 async def _lay_out(call: Call, skill: str, wanted: Mapping[str, bytes]) -> None:
     """Make its folder hold these files and no others, whatever a command did to it. Equal files stay."""
-    files, folder, sizes = await workspace.open_files(call), f".skills/{skill}", {}
-    for entry in await files.list(folder, depth=None):
-        name = entry.path.removeprefix(f"{folder}/")
-        if entry.kind == "file" and name in wanted:
-            sizes[name] = entry.size
-        elif entry.kind != "folder":
-            await files.put(entry.path, None)
-    alike = [name for name, size in sizes.items() if size == len(wanted[name])]
-    present = await asyncio.gather(*(files.get(f"{folder}/{name}") for name in alike))
-    equal = {name for name, data in zip(alike, present, strict=True) if data == wanted[name]}
-    for name in sorted(wanted.keys() - equal):
-        await files.put(f"{folder}/{name}", wanted[name])
+    files, folder = await workspace.open_files(call), f".skills/{skill}"
+    present = {each.path: each.digest for each in await files.list(folder, None) if each.kind != "folder"}
+    paths = {f"{folder}/{name}": data for name, data in wanted.items()}
+    if strays := present.keys() - paths.keys():
+        await files.put_many(dict.fromkeys(strays))
+    if stale := {path: data for path, data in paths.items() if present.get(path) != sha256(data).hexdigest()}:
+        await files.put_many(stale)
