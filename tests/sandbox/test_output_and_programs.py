@@ -74,4 +74,4 @@ async def test_what_pip_and_npm_install_lands_in_the_workspace_and_works(compute
     package = '{"name": "beta", "version": "1.0.0", "bin": "run.sh"}'
     await computer.shell(f"mkdir b; echo '{package}' > b/package.json; echo '#!/bin/sh' > b/run.sh")
     found = await computer.shell("npm i -g --offline --no-audit --silent ./b && command -v beta")
-    assert found == "/workspace/.local/bin/beta"
+    assert found.splitlines()[0] == "/workspace/.local/bin/beta"

@@ -14,3 +14,8 @@ def test_a_background_job_reports_back_to_its_chat(scene):
     call = '{"command": "printf \'<%s>\' \'<say The build is done>\'", "background": true}'
     assert scene.telegram.update(f"<<call shell {call}>>").post(scene.hydrant.url).status_code == 200
     assert scene.telegram.wait_for("The build is done", timeout=PATIENCE)
+
+
+def test_a_person_runs_a_command_beside_the_agent(scene):
+    scene.hydrant.say("<<shell echo from the agent > note>>", "beside")
+    assert scene.hydrant.run("exec", "--session", "beside", "cat", "note").stdout == "from the agent\n"

@@ -16,7 +16,9 @@ from tests.support.sandboxes import eventually, stop_all
 
 def script(request):
     # Pictures, and the quality gate's reminder, come after the results.
-    last = next(m for m in reversed(request.messages) if isinstance(m, ToolResults) or "</context>" in m.text)
+    last = next(
+        m for m in reversed(request.messages) if isinstance(m, ToolResults) or "</context>\n" in m.text
+    )
     if isinstance(last, ToolResults):
         return unmarked(last.results[0].content).strip()
     if not (text := asked(request)).startswith("call:"):
