@@ -14,7 +14,8 @@ from hydrant.agent.budget_meter import LEAST_OUTPUT, Meter
 from hydrant.agent.journal import Journal
 from hydrant.agent.prompt import transcript
 from hydrant.agent.spending import Size, Spend
-from hydrant.agent.state import State, Turn
+from hydrant.agent.state import State
+from hydrant.agent.turn import Turn
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.records import encode

@@ -17,7 +17,7 @@ from hydrant.agent.context import Call, Output, Services, Wait
 from hydrant.agent.gate import Admitted, Gate
 from hydrant.agent.journal import Journal
 from hydrant.agent.settings import for_chat
-from hydrant.agent.state import CallState, Turn
+from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError, first_of
 from hydrant.domain.inbox import CallResult, File, Notice
@@ -147,7 +147,9 @@ class Calls:
             await launch([self._context(ready.state) for ready in first if ready.tool.launch is launch])
         self._journal.record(
             *(
-                ev.ToolWaiting(ready.state.key, wait.reason, time.time() + wait.timeout, wait.poll)
+                ev.ToolWaiting(
+                    ready.state.key, wait.reason, time.time() + wait.timeout, wait.poll, wait.yields
+                )
                 for ready, wait in waits
                 if not (before := ready.state.wait)
                 or (before.reason, before.poll) != (wait.reason, wait.poll)

@@ -70,3 +70,4 @@ class Wait:
     reason: str  # completes "waiting for …"
     timeout: float
     poll: bool = False
+    yields: bool = False  # without `poll`: later messages of the session are answered meanwhile

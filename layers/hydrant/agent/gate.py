@@ -14,8 +14,8 @@ from hydrant.agent.journal import Journal
 from hydrant.agent.policy import Refusal, Verdict
 from hydrant.agent.prompt import UNKNOWN_OUTCOME
 from hydrant.agent.scopes import covered
-from hydrant.agent.state import CallState, Turn
 from hydrant.agent.tools import Effect, Intent, Tool
+from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import CallResult, Notice

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from hydrant.agent.context import Services
-from hydrant.agent.state import State, Turn
+from hydrant.agent.state import State
+from hydrant.agent.turn import Turn
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from hydrant.agent.journal import Journal
 from hydrant.agent.media import Desk
 from hydrant.agent.repetition import repeats
 from hydrant.agent.settings import for_chat
-from hydrant.agent.state import Turn
+from hydrant.agent.turn import Turn
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
@@ -131,7 +131,13 @@ class Loop:
             )
         if deadline <= time.time():
             raise TimeoutError
-        if not turn.open_calls and (gathered := steering.gathering_until(state, turn)) > time.time():
+        if events := steering.making_way(state, turn):
+            journal.record(*events)
+            return None
+        if turn.open_calls:
+            until = await Calls(self.services, self.catalogue, journal, turn).run_next()
+            return None if until is None or steering.making_way(state, turn) else Waiting(until)
+        if (gathered := steering.gathering_until(state, turn)) > time.time():
             return Waiting(gathered)
         moment = Moment(replace(self.services, config=config), journal.session, state, turn)
         if turn is not state.current:
@@ -139,9 +145,6 @@ class Loop:
             hints = self.catalogue.hints(turn.request.text)
             context = prompt.turn_context(journal.session, state, turn, config.zone, hints)
             journal.record(ev.TurnStarted(turn.request.id, "\n".join([context, *filter(None, briefings)])))
-        if turn.open_calls:
-            until = await Calls(self.services, self.catalogue, journal, turn).run_next()
-            return None if until is None else Waiting(until)
         if len(turn.steps) >= config.limits.steps:
             return Ended(
                 "over_budget", f"I stopped at the limit of {config.limits.steps} steps. Ask me to go on."

@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from hydrant.agent.journal import Journal
-from hydrant.agent.state import Turn
+from hydrant.agent.turn import Turn
 from hydrant.config.schema import ModelConfig
 from hydrant.domain.transcript import Medium, UserMessage
 from hydrant.ports.blobs import Blobs

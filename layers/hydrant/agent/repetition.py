@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hydrant.agent.state import Step
+from hydrant.agent.turn import Step
 
 _LONGEST_CYCLE = 3
 _STEPS_COMPARED = 18

@@ -1,5 +1,6 @@
 """What a session's journal adds up to. The fold copes with any entry being missing."""
 
+import math
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from hydrant.agent.turn import CallState, Step, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Address, Alarm, CallResult, Item, Message, Request, Results, Stop
 from hydrant.domain.text import clip
+from hydrant.domain.transcript import AssistantMessage, ModelReply
 
 _NOTES_KEPT = 20
 _QUESTIONS_KEPT = 50
@@ -60,7 +62,7 @@ class State:
         """The open turn, or else the next in line, or else the one set aside whose wait runs out first."""
 
         def expiry(turn: Turn) -> float:
-            return min(call.wait.expires if call.wait else 0 for call in turn.open_calls)
+            return min((call.wait.expires for call in turn.open_calls if call.wait), default=math.inf)
 
         return self.current or self.next_in_line or min(self.queue.values(), key=expiry, default=None)
 
@@ -195,7 +197,12 @@ class State:
     def _set_aside(self, turn: Turn) -> None:
         request = replace(turn.request, quoted="", attachments=(), steers=False, more_until=0)
         rest = self.queue[request.id] = Turn(turn.received, request, seconds=turn.seconds, reminded=True)
-        rest.awaited, rest.since = list(map(copy, turn.open_calls)), turn.since or turn.received
+        waiting = turn.steps[-1]
+        again = ModelReply(AssistantMessage(calls=waiting.reply.message.calls))
+        rest.steps, rest.since = (
+            [Step(waiting.seq, again, list(map(copy, waiting.calls)))],
+            turn.since or turn.received,
+        )
         for call in turn.open_calls:
             call.result = CallResult(call.key, _STILL_RUNNING)
         turn.ending = "finished"

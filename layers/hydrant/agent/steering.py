@@ -2,7 +2,8 @@
 
 from itertools import takewhile
 
-from hydrant.agent.state import State, Turn
+from hydrant.agent.state import State
+from hydrant.agent.turn import Turn
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Message
 
@@ -10,12 +11,14 @@ from hydrant.domain.inbox import Message
 BURST_SECONDS = 1.5
 
 _JOINED = "Added to the request that I am working on."
+_GOES_ON = "This goes on in the background. I will answer when it is done."
 
 
 def joining(state: State, turn: Turn) -> list[Turn]:
     """Only the asker's own, sent on the same terms. Other people's wait for their turn."""
     asked = turn.request
-    own = (each for each in state.queue.values() if each is not turn and each.request.person == asked.person)
+    own = (each for each in state.queue.values() if each is not turn and not each.since)
+    own = (each for each in own if each.request.person == asked.person)
 
     def can_join(waiting: Turn) -> bool:
         message = waiting.request
@@ -53,6 +56,17 @@ def join(turn: Turn, waiting: Turn) -> list[ev.Event]:
     if _needs_answer(message):
         events.append(ev.Reply(_JOINED, message.reply_to, message.id, "finished"))
     return [*events, ev.TurnEnded(message.id, "finished")]
+
+
+def making_way(state: State, turn: Turn) -> list[ev.Event]:
+    """Sets a turn aside if it only waits for work that goes on elsewhere, and a person has written."""
+    # A script's message may build on the answer to its last, so it keeps its place.
+    pressing = (each.request.steers or (each.since and not each.open_calls) for each in state.queue.values())
+    if turn is not state.current or not turn.yields or not any(pressing):
+        return []
+    name = turn.request.id
+    interim = [ev.Reply(_GOES_ON, turn.request.reply_to, name, interim=True)]
+    return [ev.SetAside(name), *(interim if state.previews.get(name) else ())]
 
 
 def _needs_answer(message: Message) -> bool:

@@ -109,7 +109,7 @@ class Steered(Record, frozen=True, tag="steered"):
 
 
 class SetAside(Record, frozen=True, tag="set_aside"):
-    """A waiting turn makes way for later ones. When its calls have ended, it starts again with the results."""
+    """A waiting turn makes way for later ones. When its calls have ended, it starts again."""
 
     turn: str
 

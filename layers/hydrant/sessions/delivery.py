@@ -52,7 +52,7 @@ async def deliver(journal: Journal, outgoing: Outgoing, channels: Channels, blob
             outgoing = journal.state.outbox[outgoing.seq]
             text, file, data = pieces[index]
             key = derived_id(journal.session, str(outgoing.seq), str(index))
-            is_answer = outgoing.reply.ending and index == 0
+            is_answer = (outgoing.reply.ending or outgoing.reply.interim) and index == 0
             replaces = journal.state.previews.get(outgoing.reply.turn, "") if is_answer else ""
             part = Part(
                 outgoing.reply,

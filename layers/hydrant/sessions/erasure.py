@@ -86,7 +86,7 @@ class Erasure:
     async def _record(self, order: Order) -> tuple[int, blanking.Spans]:
         journal, state = self._journal, self._journal.state
         await self._intake.take_in()
-        if (turn := state.current) and order.covers(turn.request):
+        for turn in (turn for turn in state.unfinished if order.covers(turn.request)):
             await self._loop.cancel(journal, turn)
         doomed = await self._choose(order)
         await self._erase_outside(order, doomed)
@@ -101,8 +101,7 @@ class Erasure:
         if not (spans := blanking.spans_of(seqs)):
             return 0, ()
         state.dry_runners -= order.people
-        unfinished = [turn for turn in (state.current, *state.queue.values()) if turn]
-        for request in (turn.request for turn in unfinished if order.covers(turn.request)):
+        for request in (turn.request for turn in state.unfinished if order.covers(turn.request)):
             journal.record(
                 ev.Reply(_CUT_SHORT, request.reply_to, request.id, "stopped"),
                 ev.TurnEnded(request.id, "stopped"),
@@ -126,7 +125,7 @@ class Erasure:
     async def _expired(self, before: float) -> list[Strand]:
         """A turn stays while it is open, or while a reply or a reminder of it is still to come."""
         state, alarms = self._journal.state, await self._alarms.pending(self._session)
-        open_turns = [turn.received for turn in (state.current, *state.queue.values()) if turn]
+        open_turns = [turn.received for turn in state.unfinished]
         live = {*open_turns, *state.outbox, *(seq for seq, _ in state.alarms.values())}
 
         def stays(strand: Strand) -> bool:
@@ -156,7 +155,7 @@ class Erasure:
                 await self._alarms.remove(row)
 
     async def _erase_children(self, order: Order, doomed: list[Strand], whole: bool) -> None:
-        table, session, turn = self._backend.table, self._session, self._journal.state.current
+        table, session, state = self._backend.table, self._session, self._journal.state
         theirs = {child_session(session, key) for strand in doomed for key, _ in strand.calls.values()}
         children = {
             child
@@ -164,7 +163,8 @@ class Erasure:
             if child in theirs or (whole and depth_of(child) == depth_of(session) + 1)
         }
         # One that has not taken in its task yet is in no list.
-        for child in theirs & {child_session(session, call.key) for call in turn.open_calls} if turn else ():
+        running = (call.key for turn in state.unfinished for call in turn.open_calls)
+        for child in theirs & {child_session(session, key) for key in running}:
             children |= {child} if await table.get(keys.head(child)) else set()
         names = {
             child: await orders.place(self._backend, child, Order("session", order.by)) for child in children

@@ -8,7 +8,7 @@ from collections import Counter
 
 from hydrant.agent.asking import Listener
 from hydrant.agent.journal import Journal
-from hydrant.agent.state import Turn
+from hydrant.agent.turn import Turn
 from hydrant.domain import events as ev
 from hydrant.ports.channels import Preview, Previewing, Refused, TryLater
 from hydrant.sessions.delivery import Channels

@@ -1,6 +1,7 @@
 """Reads the turns of an earlier conversation from where they lie in the journal."""
 
-from hydrant.agent.state import State, Turn
+from hydrant.agent.state import State
+from hydrant.agent.turn import Turn
 from hydrant.domain.events import Spans
 from hydrant.ports.backend import Backend
 from hydrant.sessions import chain

@@ -13,7 +13,8 @@ from hydrant.agent.commands import ChatCommand
 from hydrant.agent.loop import Ended, Loop, Waiting
 from hydrant.agent.registry import AlarmHandler
 from hydrant.agent.settings import for_chat
-from hydrant.agent.state import Outgoing, Turn
+from hydrant.agent.state import Outgoing
+from hydrant.agent.turn import Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError
 from hydrant.domain.inbox import Alarm
@@ -123,7 +124,12 @@ class Shift:
                 news |= await self._intake.take_in()
                 if self._state.stopped_at > stopped_at:
                     step.cancel()
-                elif turn.received > stopped_at and steering.is_burst(self._state, turn) and step.cancel():
+                elif (
+                    turn.received > stopped_at
+                    and not turn.open_calls
+                    and steering.is_burst(self._state, turn)
+                    and step.cancel()
+                ):
                     self._live.retracted(self._lease.session)
                 while await self._do_chore():
                     pass

@@ -67,8 +67,8 @@ async def status(invocation: Invocation) -> str:
 
 
 def _activity(state: State) -> str:
-    if not (turn := state.current):
-        return "about to start" if state.queue else "idle"
+    if not (turn := state.upcoming) or not (turn is state.current or turn.open_calls):
+        return "about to start" if turn else "idle"
     if turn.asked:
         return "waiting for approval (/approve or /deny)"
     if reasons := dict.fromkeys(call.wait.reason for call in turn.open_calls if call.wait):

@@ -42,7 +42,7 @@ async def spawn_agent(call: Call, task: Annotated[str, Meta(min_length=1, max_le
     await call.services.backend.table.write(
         Update(jobs.task_key(call.id), set=jobs.marks(call.session) | row)
     )
-    return Wait("a sub-agent", _ROUNDS * limits.subagent_seconds)
+    return Wait("a sub-agent", _ROUNDS * limits.subagent_seconds, yields=True)
 
 
 async def launch(calls: Sequence[Call]) -> None:

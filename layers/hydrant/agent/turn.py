@@ -1,0 +1,91 @@
+"""One request and the work done for it, as the journal tells it."""
+
+from dataclasses import dataclass, field
+
+from hydrant.domain import events as ev
+from hydrant.domain.inbox import CallResult, Message
+from hydrant.domain.transcript import ModelReply, ToolCall
+
+
+@dataclass
+class CallState:
+    key: str
+    call: ToolCall
+    started: bool = False
+    approved: bool = False
+    withheld: str | None = None
+    saved: str = ""
+    wait: ev.ToolWaiting | None = None
+    waiting_since: float = 0
+    result: CallResult | None = None
+
+
+@dataclass
+class Step:
+    seq: int
+    reply: ModelReply
+    calls: list[CallState]
+    warning: str = ""
+
+
+@dataclass
+class Showing:
+    """What this process last showed of a turn in its chat. It is not journalled."""
+
+    content: tuple[str, str] = ("", "")
+    at: float = 0
+    not_before: float = 0
+
+
+@dataclass
+class Turn:
+    received: int  # the seq at which its message, or the last result that it awaited, was taken in
+    request: Message
+    context: str = ""
+    steps: list[Step] = field(default_factory=list)
+    seconds: float = 0  # spent in the model and in tools; waiting and downtime do not count
+    asked: ev.ApprovalAsked | None = None
+    reminded: bool = False  # a question that it has to wait for was put since it came
+    damaged: bool = False  # an entry is lost, and it may have been the record of a call
+    ending: ev.Ending | None = None
+    joined: list[tuple[int, Message]] = field(default_factory=list)  # each after that many steps
+    told: set[str] = field(default_factory=set)  # what was said in the chat before its answer
+    shown: Showing = field(default_factory=Showing)
+    attached: dict[int, ev.Attached] = field(default_factory=dict)  # by seq
+    left_out: set[int] = field(default_factory=set)  # those of them whose image or PDF is no longer sent
+    # Of a turn that was set aside, the seq of its message. Its first step repeats the one that waited.
+    since: int = 0
+
+    @property
+    def answered(self) -> int:
+        """The seq of the model's newest reply in it."""
+        return self.steps[-1].seq if self.steps else 0
+
+    @property
+    def sent_back(self) -> list[str]:
+        """What the model was told about its answers that were not sent."""
+        return [step.warning for step in self.steps if step.warning and not step.calls]
+
+    @property
+    def uploads(self) -> list[ev.Attached]:
+        return [event for event in self.attached.values() if not event.call]
+
+    @property
+    def unattached(self) -> list[tuple[Message, int]]:
+        """The attachments that are still to be taken in, each as its message and its index there."""
+        done = {(event.turn, event.index) for event in self.uploads}
+        return [(m, n) for m in self.messages for n in range(len(m.attachments)) if (m.id, n) not in done]
+
+    @property
+    def messages(self) -> list[Message]:
+        return [self.request, *(message for _, message in self.joined)]
+
+    @property
+    def open_calls(self) -> list[CallState]:
+        return [call for step in self.steps[-1:] for call in step.calls if call.result is None]
+
+    @property
+    def yields(self) -> bool:
+        """Whether it only waits, and need not hold up others. A dry run's report needs its steps together."""
+        waits = [call.wait and call.wait.yields for call in self.open_calls]
+        return bool(waits) and all(waits) and not self.request.dry_run
