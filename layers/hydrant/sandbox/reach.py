@@ -4,17 +4,24 @@ from dataclasses import replace
 
 from hydrant.agent.context import Services
 from hydrant.agent.tools import Effect, Intent
+from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Message
 from hydrant.sandbox import places
 from hydrant.sandbox.mounts import mounted
 
 # One scope for every tool that runs code on the host, since each can do what the others can.
 HOST_SCOPE = "tool:shell"
+_NO_SANDBOX = (
+    "This machine has no sandbox, so only an owner may run commands. "
+    "For one, install bubblewrap (on Linux), Docker or Podman."
+)
 
 
 async def for_command(services: Services, session: str, request: Message, intent: Intent) -> Intent:
     """The `refine` of every tool that runs code."""
     if not services.backend.sandboxes.isolated:
+        if request.rights.role != "owner" and HOST_SCOPE not in request.rights.grants:
+            raise ToolError(_NO_SANDBOX)  # the policy's refusal would not say why
         return replace(_outside(intent, HOST_SCOPE), owners_only=True, unconfined=True)
     mounts = mounted(services, session, request) if services.backend.mounts.reach_commands else []
     scopes = [f"folder:{each.target}" for each in mounts if each.writable and not each.is_approved(request)]
