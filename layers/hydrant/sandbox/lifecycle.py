@@ -30,7 +30,7 @@ START_SECONDS = 300
 GRACE_SECONDS = 180
 _SILENT_SECONDS = 60
 STARTING = Wait("the sandbox to start", START_SECONDS + GRACE_SECONDS, poll=True)
-_HELD_UP = Wait("a sandbox to be free", 3600, poll=True)
+_HELD_UP = Wait("a sandbox", 3600, poll=True)
 _CHARGE_SECONDS = 300
 # A sandbox between two steps of a turn should not pass for idle. A local one is back in a moment.
 _SPARE_SECONDS = {True: 30, False: 2}
