@@ -92,6 +92,8 @@ class Runner:
                 [self._started, self._sync.busy_until, *(job.busy_until for job in self._jobs.values())]
             )
             self._retired = self._retired or idle >= after
+            if self._retired:
+                self._sync.retire()
             return {"state": "retired"} if self._retired else {"state": "ready", "idle": max(idle, 0)}
 
     def _add(self, name: str) -> Job:

@@ -14,16 +14,17 @@ from .watch import Watch
 
 NOTES = Path(".hydrant-sync")
 _LOG = NOTES / "index"
+_CLOSED = NOTES / "closed"
 _LONGEST_LOG = 200
 
 
 class Index:
-    def __init__(self, unsaved: list[str], keep: bool) -> None:
-        """With `keep`, the folder outlasts this runner, and so must the index."""
+    def __init__(self, unsaved: list[str], keep: bool, most: int) -> None:
+        """With `keep`, the folder outlasts this runner, and so must the index. No file exceeds `most`."""
         self.items: dict[str, Item] = {}
         self.number, self.last = 0, ""  # of the head, and the end of its chain
         self._skipped = {*unsaved, *mount_points()}
-        self._keep = keep
+        self._keep, self._most = keep, most
         self._watch = Watch()
         self._differing: dict[str, Item] = {}
         self._lines = _LONGEST_LOG
@@ -31,11 +32,25 @@ class Index:
             for line in log:
                 self.number, self.last, items = json.loads(line)
                 self._take({path: Item(*item) for path, item in items.items()})
+        # The last runner was killed, so a saved file that differs now may be half-written. Those are `torn`.
+        self.is_suspect = bool(self.items) and not _CLOSED.exists()
+        self.torn: set[str] = set()
+        with contextlib.suppress(OSError):
+            _CLOSED.unlink()
+
+    def close(self) -> None:
+        """No job is running, so whatever differs from now on is for the next runner to save."""
+        if self._keep and self.items and not (self.is_suspect or self.torn):
+            with contextlib.suppress(OSError):
+                _CLOSED.touch()
+
+    def is_behind(self, number: int) -> bool:
+        return self.number < number or self.is_suspect or bool(self.torn)
 
     def is_skipped(self, path: str) -> bool:
         return any(f"{path}/".startswith(f"{each}/") for each in self._skipped)
 
-    def changes(self, most: int) -> dict[str, Item]:
+    def changes(self) -> dict[str, Item]:
         touched = self._watch.touched()
         found = None if touched is None else self._look_at(touched | set(self._differing))
         if found is None:
@@ -47,7 +62,7 @@ class Index:
                 continue
             item = self._differing.get(path)
             if not item or item.stamp != stamp:
-                item = describe(path, now, most) if now else GONE
+                item = describe(path, now, self._most) if now else GONE
             if item.same(old):
                 self.items[path] = item
             elif old or item != GONE:
@@ -60,7 +75,9 @@ class Index:
             for path, item in differing.items()
             if item != GONE or not f"{path}/".startswith(hidden)
         }
-        return dict(self._differing)
+        if self.is_suspect:
+            self.torn, self.is_suspect = self._differing.keys() & self.items.keys(), False
+        return {path: item for path, item in self._differing.items() if path not in self.torn}
 
     def doubt(self) -> None:
         self._watch.complete = False

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
@@ -16,6 +17,8 @@ from .disk import GONE, Item, real, settled_stamp
 from .fetching import Fetcher
 from .index import Index, notes
 
+_OF_ONE_PATH = (errno.ENAMETOOLONG, errno.EILSEQ, errno.EACCES, errno.EBUSY)
+
 
 class Restore:
     def __init__(self, index: Index, fetcher: Fetcher) -> None:
@@ -25,12 +28,15 @@ class Restore:
         self._modes: dict[str, int] = {}  # of the folders that are open for writing meanwhile
 
     def to(self, number: int, chain: list[str]) -> None:
-        index, nodes = self._index, self._nodes(chain)
+        if (index := self._index).is_suspect:
+            index.changes()
+        nodes = self._nodes(chain)
         wanted = {path: _item(node) for path, node in nodes.items()}
         wanted = {
             path: item
             for path, item in sorted(wanted.items())
-            if not item.same(index.items.get(path, GONE)) and not index.is_skipped(path)
+            if (path in index.torn or not item.same(index.items.get(path, GONE)))
+            and not index.is_skipped(path)
         }
         try:
             for path in reversed(wanted):
@@ -46,8 +52,12 @@ class Restore:
             )
             self._fetcher.coming = {archive: at + wanted[path].size for archive, at, path in places}
             for archive, at, path in places:
-                self._write(path, wanted[path], archive, at)
-            index.number, index.last = number, chain[-1]
+                try:
+                    self._write(path, wanted[path], archive, at)
+                except OSError as error:
+                    if error.errno not in _OF_ONE_PATH:
+                        raise
+            index.number, index.last, index.torn = number, chain[-1], set()
         finally:
             for path in sorted(self._modes, reverse=True):
                 with contextlib.suppress(OSError):
@@ -56,7 +66,7 @@ class Restore:
 
     def _nodes(self, chain: list[str]) -> dict[str, Any]:
         """What the manifests say that the folder has not seen. None stands for a removal."""
-        known = chain.index(self._index.last) + 1 if self._index.last in chain else 0
+        known = chain.index(self._index.last) + 1 if self._index.last in chain and not self._index.torn else 0
         nodes: dict[str, Any] = {} if known else dict.fromkeys(self._index.items)
         self._fetcher.coming = {name: int(name.rpartition("-")[2]) for name in chain[known:]}
         for name, size in self._fetcher.coming.items():

@@ -45,7 +45,7 @@ class Sync:
             if not hasattr(self, "_index"):
                 if "unsaved" not in call:
                     return {"state": "again"}
-                self._index = Index(call["unsaved"], call["keep"])
+                self._index = Index(call["unsaved"], call["keep"], call["most"])
             if "batch" in call and (not self._batch or self._batch.name != call["batch"]):
                 return {"state": "again"}
             if self._batch and "batch" in call:
@@ -54,21 +54,24 @@ class Sync:
                 answer = getattr(self, f"_{call['op']}")(call) or self._progress()
             return answer or {"state": "again"}
 
+    def retire(self) -> None:
+        if hasattr(self, "_index"):
+            self._index.close()
+
     def _restore(self, call: dict[str, Any]) -> Answer | None:
-        if self._index.number < call["number"] and self._is_free:
+        index, number = self._index, call["number"]
+        if index.is_behind(number) and self._is_free:
             self._fetcher = Fetcher(self._news)
-            self._begin(partial(Restore(self._index, self._fetcher).to, call["number"], call["chain"]))
-        if self._index.number < call["number"] and (progress := self._progress()):
+            self._begin(partial(Restore(index, self._fetcher).to, number, call["chain"]))
+        if index.is_behind(number) and (progress := self._progress()):
             return progress
-        return (
-            {"state": "done", "number": self._index.number} if self._index.number >= call["number"] else None
-        )
+        return None if index.is_behind(number) else {"state": "done", "number": index.number}
 
     def _scan(self, call: dict[str, Any]) -> Answer | None:
         asker = call["asker"]
         if asker not in self._served:
             if self._is_free:
-                self._begin(partial(self._find_changes, asker, call["turn"] or self.turn, call["most"]))
+                self._begin(partial(self._find_changes, asker, self.turn, call["whole"]))
             if progress := self._progress():
                 return progress
         if asker not in self._served:
@@ -112,8 +115,10 @@ class Sync:
         self.busy_until = min(self.busy_until, time.monotonic()) if "1" in call["taken"] else 0
         return {"state": "again"}
 
-    def _find_changes(self, asker: str, turn: str, most: int) -> None:
-        if changes := self._index.changes(most):
+    def _find_changes(self, asker: str, turn: str, whole: bool) -> None:
+        if whole:
+            self._index.doubt()
+        if changes := self._index.changes():
             self._batch = Batch(changes, turn, asker)
         else:
             self._served[asker] = ""

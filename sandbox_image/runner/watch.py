@@ -36,7 +36,7 @@ class Watch:
 
     def touched(self) -> set[str] | None:
         """Since the last call. None if it takes a walk to tell, as after any change to a folder."""
-        paths = set()
+        paths: set[str] = set()
         with contextlib.suppress(BlockingIOError):
             while self._source >= 0 and len(paths) < 100_000:
                 data, at = os.read(self._source, 1 << 20), 0

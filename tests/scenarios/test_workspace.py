@@ -8,6 +8,6 @@ def test_files_go_in_and_out_by_the_command_line_and_a_turn_is_undone(scene, tmp
     scene.hydrant.say(order, "kept-files")
     assert files("get", "out.csv", "-").stdout == "A,B\n"
 
-    assert "Put back: in/data.csv" in scene.hydrant.say("/undo", "kept-files")
+    assert "Put back: in/data.csv" in scene.hydrant.say("/undo", "kept-files")["reply"]
     assert files("ls", "-r").stdout.split() == ["drwxr-xr-x", "0", "in/", "-rw-r--r--", "4", "in/data.csv"]
     assert "Add -r" in files("rm", "in").stderr

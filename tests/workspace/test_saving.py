@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -8,6 +9,7 @@ from hydrant.backends.aws.blobs import S3Blobs
 from hydrant.backends.aws.clients import Clients
 from hydrant.domain.errors import ToolError
 from hydrant.domain.sessions import derived_id
+from hydrant.ports.sandboxes import Unreachable
 from hydrant.sandbox import lifecycle, workspace
 from hydrant.sandbox.workspace import commits, copies, upkeep
 from hydrant.sandbox.workspace.store import size_of
@@ -47,14 +49,25 @@ async def test_a_new_sandbox_gets_modes_links_odd_names_and_git_folders_back(sit
     assert listed == "750\n555\nnew"
 
 
-async def test_a_sandbox_killed_mid_command_loses_no_saved_file(site):
+async def test_a_sandbox_killed_mid_command_loses_no_saved_file(site, monkeypatch):
     await site.shell("echo precious > kept; echo old > other")
     await (await site.files()).put("written", b"by a tool\n")
-    command = asyncio.create_task(site.shell("echo half > half; sleep 60"))
+    call, asked = site.backend.sandboxes.call, []
+
+    async def noting(address, secret, request):
+        asked.append(json.loads(request))
+        return await call(address, secret, request)
 
     async def has_begun():
-        return "half" in await site.shell("ls", f"{SESSION}/child")
+        sandbox = await lifecycle.find(site.services, SESSION)
+        jobs = [each["id"] for each in asked if each["op"] == "run"]
+        with suppress(Unreachable):
+            return (
+                jobs and "begun" in (await lifecycle.ask(site.services, sandbox, "peek", id=jobs[0])).output
+            )
 
+    monkeypatch.setattr(site.backend.sandboxes, "call", noting)
+    command = asyncio.create_task(site.shell("echo half > kept; rm other; echo begun; sleep 60"))
     await eventually(has_begun)
     await site.kill()
     with pytest.raises(ToolError, match="unknown"):
@@ -89,6 +102,18 @@ async def test_what_a_background_job_wrote_is_saved_before_an_idle_sandbox_stops
     await lifecycle.retire(embedded.services, await lifecycle.find(embedded.services, SESSION), 0)
     assert not await lifecycle.find(embedded.services, SESSION)
     assert await embedded.paths() == ["late"]
+
+
+async def test_what_changed_in_a_sandbox_that_ended_by_itself_is_kept_and_blamed_on_no_turn(
+    embedded, tmp_path
+):
+    await embedded.shell("echo 1 > log")
+    (tmp_path / "home" / "workspaces" / derived_id(SESSION) / "log").write_text("2")
+    await lifecycle.ask(embedded.services, await lifecycle.find(embedded.services, SESSION), "retire", idle=0)
+    await embedded.kill()
+    assert await embedded.shell("cat log") == "2"
+    assert await (await embedded.files()).get("log") == b"2"
+    assert len((await embedded.store()).head.history) == 1
 
 
 async def test_only_new_bytes_are_stored_and_every_kind_of_change_is_seen(embedded):

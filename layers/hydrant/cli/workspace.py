@@ -79,6 +79,8 @@ def get(path: str, target: str | None, name: str | None) -> None:
             to, at = target or ".", 0
             if to != "-" and await asyncio.to_thread(Path(to).is_dir):
                 to = f"{to}/{posixpath.basename(inside)}"
+            if not target and await asyncio.to_thread(Path(to).exists):
+                raise HydrantError(f"{to} exists. To overwrite it, name it after the path.")
             with click.open_file(to, "wb" if target else "xb") as file:
                 while piece:
                     at += file.write(piece)
@@ -118,6 +120,8 @@ def rm(paths: tuple[str, ...], recursive: bool, name: str | None) -> None:
     async def run() -> None:
         async with _opened(name) as files:
             for path in paths:
+                if not _inside(path):
+                    raise HydrantError("Name what is to go. `hydrant forget` erases a whole session.")
                 if not (found := await files.list(_inside(path))):
                     raise _absent(path)
                 if len(found) > 1 and not recursive:

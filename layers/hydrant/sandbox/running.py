@@ -158,6 +158,7 @@ async def cancel(call: Call) -> None:
     if call.state and (sandbox := (await _bound(call))[1]):
         with suppress(Unreachable):  # the command's own time-out still holds
             await lifecycle.ask(call.services, sandbox, "cancel", id=call.id)
+            await workspace.save(call, sandbox)  # or its changes would count under a later turn
     await mounts.after_job(call)
 
 

@@ -21,21 +21,30 @@ from hydrant.sandbox.workspace.store import BLOB_NAME, Store, Unavailable
 from hydrant.sandbox.workspace.tree import UNSAVED
 
 _GIVEN_BYTES = 700_000  # in base64, under the limit on a request
+_LONGEST_OUTPUT = 40 * 10**6
 _SECONDS = 30  # after which no further step is begun
 
 
 async def catch_up(services: Services, sandbox: Sandbox) -> bool:
     """Before a job: give the sandbox what it lacks. False while that goes on. Raises `Unreachable`."""
     store = await Store.of(services.backend, sandbox.root)
-    if not store.head.chain or sandbox.stocked == _version(store, store.head.number):
+    number = store.head.number
+    if sandbox.stocked == _version(store, number):
         return True
-    head = store.head
-    report = await _pursue(services, sandbox, store, "restore", number=head.number, chain=head.chain)
-    if report and report.state == "failed":
-        raise ToolError(
-            f"Nothing was run, as the workspace could not be restored ({report.note}). Try again."
-        )
-    return report is not None
+    if chain := store.head.chain:
+        if not (report := await _pursue(services, sandbox, store, "restore", number=number, chain=chain)):
+            return False
+        if report.state == "failed":
+            raise ToolError(
+                f"Nothing was run: the workspace could not be restored ({report.note}). Try again."
+            )
+        number = report.number
+    # What a kept folder holds already is no work of the coming job, and /undo must not take it for that.
+    is_found = services.backend.sandboxes.keeps_workspace and not sandbox.stocked
+    if is_found and await _save(services, sandbox, sandbox.id, None) is None:
+        return False
+    await lifecycle.amend(services, sandbox, stocked=_version(store, number))
+    return True
 
 
 async def save(call: Call, sandbox: Sandbox) -> str | None:
@@ -48,7 +57,7 @@ async def save(call: Call, sandbox: Sandbox) -> str | None:
 async def flush(services: Services, sandbox: Sandbox) -> bool:
     """Save what background jobs wrote, under the turn of the last job. False while that goes on."""
     try:
-        return await _save(services, sandbox, secrets.token_hex(8), None) is not None
+        return await _save(services, sandbox, secrets.token_hex(8), None, whole=True) is not None
     except Unreachable:
         return True
 
@@ -76,25 +85,33 @@ async def drop(services: Services, root: str) -> None:
     await services.backend.sandboxes.erase(root)
 
 
-async def _save(services: Services, sandbox: Sandbox, asker: str, turn: str | None) -> str | None:
-    most = Author.of(services, sandbox.root).quota
-    report = await _pursue(services, sandbox, None, "scan", asker=asker, turn=turn, most=most)
+async def _save(
+    services: Services, sandbox: Sandbox, asker: str, turn: str | None, whole: bool = False
+) -> str | None:
+    """With `whole`, every file is looked at, as a write through a mapping leaves no other sign."""
+    report = await _pursue(services, sandbox, None, "scan", turn, asker=asker, whole=whole)
     if report and report.state == "failed":
         return f"[The changes to the workspace are not saved yet ({report.note}). The next call tries again.]"
     return report.note if report else None
 
 
 async def _pursue(
-    services: Services, sandbox: Sandbox, store: Store | None, op: str, **arguments: object
+    services: Services,
+    sandbox: Sandbox,
+    store: Store | None,
+    op: str,
+    turn: str | None = None,
+    **arguments: object,
 ) -> Report | None:
     """Until it is done or has failed. None if the runner goes on by itself, or time is up."""
     deadline, report = time.monotonic() + _SECONDS, Report("again")
-    keep = services.backend.sandboxes.keeps_workspace
+    arguments |= {"unsaved": UNSAVED, "keep": services.backend.sandboxes.keeps_workspace}
+    arguments["most"] = max(Author.of(services, sandbox.root).quota, _LONGEST_OUTPUT)
     while time.monotonic() < deadline:
         if report.state == "again":
-            report = await ask(services, sandbox, op, **arguments, unsaved=UNSAVED, keep=keep)
+            report = await ask(services, sandbox, op, **arguments)
             if report.state in ("done", "failed"):
-                if store and report.state == "done":
+                if store and sandbox.stocked and report.state == "done" and op == "scan":
                     await lifecycle.amend(services, sandbox, stocked=_version(store, report.number))
                 return report
         if report.state == "working":
@@ -105,7 +122,9 @@ async def _pursue(
         if report.state == "wants":
             report = await _give(services, sandbox, store, report)
         elif report.state == "changes":
-            report = await Saving(services, sandbox, store, report).advance()
+            # After its first job, a runner cannot put a change beyond the reach of /undo.
+            blamed = turn or report.turn or ("unknown" if sandbox.stocked else "")
+            report = await Saving(services, sandbox, store, report, blamed).advance()
         else:
             report = Report("again")
     return None

@@ -35,7 +35,7 @@ class Change(Record, frozen=True, array_like=True, gc=False):
             fits = 0 <= self.size < 2**50 and (self.size == 0) == (self.content == _NOTHING)
             return fits and bool(_DIGEST.fullmatch(self.content))
         if self.kind == "link":
-            return 0 < len(self.content) < 4096 and "\0" not in self.content
+            return 0 < len(self.content.encode()) < 4096 and "\0" not in self.content
         return self.kind in ("folder", "gone")
 
     @property

@@ -28,13 +28,14 @@ class Saving:
     sandbox: Sandbox
     store: Store
     report: Report
+    turn: str
 
     async def advance(self) -> Report:
         """Take the batch as far as it can go now, and return what the runner says then."""
         try:
             changes = await self._changes()
             self.store, tree = await (await self.store.again()).loaded()
-            author = Author.of(self.services, self.sandbox.root, self.report.turn)
+            author = Author.of(self.services, self.sandbox.root, self.turn)
             sound = {n: change for n, change in enumerate(changes) if change.is_sound}
             if not self.report.archive and self._once not in self.store.head.done:
                 packed = _needed(tree, sound, author)

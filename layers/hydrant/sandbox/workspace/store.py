@@ -163,7 +163,7 @@ class Store:
     def replacing(self, head: Head) -> tuple[Put, "Store"]:
         head = replace(head, number=max(self.head.number + 1, now()))
         agent = EVERY_AGENT if self.name.startswith(NAMED) else agent_of(self.name)
-        row = stamp(agent) | {"number": head.number, "head": encode(head)}
+        row: Row = {**stamp(agent), "number": head.number, "head": encode(head)}
         when = Equals("number", self.head.number) if self.head.number else Missing()
         return Put(Key(PARTITION, self.name), row, when), Store(self.backend, self.name, head)
 
