@@ -74,7 +74,7 @@ class World:
         self.services = replace(self.services, config=msgspec.convert(config, Config))
 
     async def get(self, name, **needs):
-        call = SimpleNamespace(services=self.services, session=f"main:named:{name}", tell=self._tell)
+        call = SimpleNamespace(services=self.services, session=f"main:named:{name}", tell=self._tell, id=name)
         return await lifecycle.for_call(call, **needs)
 
     async def waits(self, name, **needs):
@@ -194,6 +194,15 @@ async def test_a_sandbox_that_costs_nothing_starts_whatever_is_spent(world):
     world.configure(sandbox={"at_once": 1})
     assert not await world.waits("a") and world.told == []
     assert await world.waits("b")
+
+
+async def test_a_call_that_waited_for_a_sandbox_never_runs_on_the_host(world):
+    world.cloud.remote, world.cloud.quota = False, 0
+    assert await world.waits("a")
+    world.cloud.isolated, world.cloud.quota = False, 9
+    with pytest.raises(ToolError, match="now has none"):
+        await world.get("a")
+    assert not await world.waits("b")
 
 
 @pytest.mark.parametrize(
