@@ -63,8 +63,9 @@ async def outcome(home, *steps, child=(), grant="", **settings):
         ],
         [write("scratch.py"), shell("rm scratch.py")],
         [CLONE, write("repo/a.py"), CHECK, COMMIT],
+        [CLONE, write("repo/a.py"), CHECK, COMMIT, shell("cd repo; git switch -q -")],
     ],
-    ids=["documents", "installs", "a clone", "a pull", "a scratch file", "a commit after a check"],
+    ids=["documents", "installs", "a clone", "a pull", "a scratch file", "a commit", "a switch back"],
 )
 async def test_what_leaves_no_unchecked_code_is_let_through(tmp_path, steps):
     assert await outcome(tmp_path, *steps) == (0, "Done.")

@@ -20,7 +20,7 @@ _USE_TOOL = ToolSpec(
     '{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},'
     '"required":["name","arguments"],"additionalProperties":false}',
 )
-_FILLER = "and are but can for from has how its not that the them then this use was what when with you your"
+_FILLER = "and are but can for from has how into its not that the them then this use what when with you your"
 
 
 class Content(Protocol):

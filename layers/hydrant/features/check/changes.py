@@ -42,12 +42,16 @@ class Changes:
         code = {path: digest for path, digest in every.items() if _is_code(path, installed)}
         return cls(services, session, saves, code)
 
-    async def written(self, paths: Collection[str]) -> bool:
-        """Whether the agent, and not git, wrote any of these."""
+    def code_after(self, last: int) -> Save:
+        saves = self.saves[: last + 1]
+        return {path: digest for save in saves for path, digest in save.items() if path in self.code}
+
+    async def last_written(self, paths: Collection[str]) -> int | None:
+        """The last save in which the agent, and not git, wrote any of these."""
         files = await workspace.open_files_of(self.services, self.session)
-        for at, save in enumerate(self.saves):
+        for at, save in reversed(list(enumerate(self.saves))):
             left = {path for path in save if path in paths}
-            for repository in _moved(save):
+            for repository in _moved(save) if left else ():
                 inside = {path for path in left if path.startswith(repository)}
                 # After a commit the index holds the agent's work too. Only a clone is still above suspicion.
                 committed = any(f"{repository}.git/COMMIT_EDITMSG" in later for later in self.saves[at:])
@@ -55,8 +59,8 @@ class Changes:
                     left -= await _as_checked_out(files, repository, inside)
             for path in left:
                 if self.code[path] or (not save[path] and await _leaves_a_gap(files, path)):
-                    return True
-        return False
+                    return at
+        return None
 
 
 def _is_code(path: str, installed: tuple[str, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""The `check` tool. What it runs is decided in the sandbox, by `programs/check.py`."""
+"""The `check` tool. What it runs is worked out in the sandbox, by `programs/check.py`."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ _VERDICTS = {0: "The check passed.", 3: "The check is incomplete, so it does not
 
 async def check(call: Call, path: str | None = None) -> str | Wait:
     """Verify code: run a project's linter, type checker and tests. Without a path, it takes the projects that
-    you changed in this turn, or else all.
+    you just changed, or else all.
     """
     services = call.services
     tops = {places.WORKSPACE: "."} | {

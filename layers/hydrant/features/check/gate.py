@@ -1,5 +1,7 @@
 """A turn that changed code and has no passing check since is sent back once, and then says so."""
 
+from functools import partial
+
 from hydrant.agent.hooks import Moment, Remark, SendBack
 from hydrant.domain.sessions import depth_of
 from hydrant.features.check import passes
@@ -20,14 +22,21 @@ async def review(moment: Moment) -> SendBack | Remark | None:
     # Sub-agents share the workspace and may be in the middle of each other's work, so their root answers.
     if not acted or depth_of(moment.session) or not services.config.check.gate:
         return None
-    changes = await Changes.of(services, moment.session, turn.request)
-    if not changes.code:
-        return None
-    covered = await passes.covered(
-        services.backend.table, moment.session, turn.request.root.turn, changes.code
-    )
-    if not await changes.written(changes.code.keys() - covered):
+    if not await _unchecked(moment):
         return None
     if SENT_BACK in turn.sent_back or len(turn.steps) + _STEPS_NEEDED > services.config.limits.steps:
         return Remark(UNVERIFIED)
     return SendBack(SENT_BACK)
+
+
+async def _unchecked(moment: Moment) -> bool:
+    request = moment.turn.request
+    changes = await Changes.of(moment.services, moment.session, request)
+    if not changes.code:
+        return False
+    covered = partial(passes.covered, moment.services.backend.table, moment.session, request.root.turn)
+    left = changes.code.keys() - await covered(changes.code)
+    if (last := await changes.last_written(left)) is None:
+        return False
+    # Git may have moved on from checked work, as by going back to the main branch.
+    return await changes.last_written(left - await covered(changes.code_after(last))) is not None

@@ -9,7 +9,7 @@ from hydrant.agent.context import Services
 from hydrant.agent.registry import Holding, Turns
 from hydrant.domain.records import Record, encode, stamp
 from hydrant.domain.sessions import agent_of, derived_id
-from hydrant.ports.table import Delete, Key, Put, Table
+from hydrant.ports.table import Delete, Key, Put, Row, Table
 
 _KEEP_SECONDS = 8 * 86_400  # longer than a turn can wait for an approval
 
@@ -33,7 +33,7 @@ async def note(table: Table, root: str, turn: str, project: Project, code: Mappi
     if code is None:
         await table.write(Delete(key))
     else:
-        row = {"project": encode(project), "digest": project.digest(code)}
+        row: Row = {"project": encode(project), "digest": project.digest(code)}
         await table.write(Put(key, {**stamp(agent_of(root)), **row, "expires": _expiry()}))
 
 

@@ -21,7 +21,7 @@ class Shelf:
     sources: Sequence[Source]
 
     async def use_skill(self, call: Call, name: str) -> str:
-        """Load a skill: get its instructions, and have its files put into the workspace."""
+        """Load a skill's instructions and scripts."""
         name = as_name(name)
         files, document = await self._load(name)
         folder = f"/workspace/.skills/{name}"
