@@ -1,4 +1,4 @@
-"""The `check` tool, and the gate that holds a turn's changes to it."""
+"""The `check` tool, and the gate that holds a turn's changed code to it."""
 
 from hydrant.agent.registry import Registry
 from hydrant.agent.tools import Effect, Tool
