@@ -1,4 +1,4 @@
-from hydrant.agent.context import Call
+from hydrant.agent.context import Call, Wait
 from hydrant.agent.hooks import Remark, SendBack
 from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.domain import events as ev
@@ -59,3 +59,19 @@ async def test_the_policy_sees_a_refined_intent(tmp_path):
     tools = [Tool(look, Effect.READS, refine=refine)]
     async with Agent(tmp_path, script, tools, permissions={"mode": "readonly"}) as agent:
         assert "read-only" in (await agent.ask("go")).text
+
+
+async def test_a_call_that_still_waits_to_begin_is_judged_by_what_it_would_reach_now(tmp_path):
+    effects = iter([Effect.WORKSPACE, Effect.OUTSIDE])
+
+    async def run_code() -> Wait:
+        return Wait("a sandbox", 60, poll=True)
+
+    async def refine(services, session, request, intent):
+        return Intent(next(effects, Effect.OUTSIDE))
+
+    tools = [Tool(run_code, Effect.WORKSPACE, repeatable=True, refine=refine)]
+    async with Agent(tmp_path, lambda request: calls(("run_code", {})), tools) as agent:
+        await agent.send("go", CHAT)
+        await until(lambda: agent.chat.parts)
+    assert agent.chat.parts[0].reply.approval

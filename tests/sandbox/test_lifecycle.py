@@ -196,15 +196,6 @@ async def test_a_sandbox_that_costs_nothing_starts_whatever_is_spent(world):
     assert await world.waits("b")
 
 
-async def test_a_call_that_waited_for_a_sandbox_never_runs_on_the_host(world):
-    world.cloud.remote, world.cloud.quota = False, 0
-    assert await world.waits("a")
-    world.cloud.isolated, world.cloud.quota = False, 9
-    with pytest.raises(ToolError, match="now has none"):
-        await world.get("a")
-    assert not await world.waits("b")
-
-
 @pytest.mark.parametrize(
     ("config", "complaint"),
     [

@@ -87,7 +87,9 @@ class Gate:
         try:
             tool, arguments = self._catalogue.resolve(call.call)
             intent = tool.intent(arguments)
-            if tool.refine and not call.started:
+            # Until it has bound itself to something, what a call would reach can still change.
+            under_way = call.started and (bool(call.saved) or not tool.refine)
+            if tool.refine and not under_way:
                 intent = await tool.refine(self._services, self._journal.session, request, intent)
             admitted = Admitted(call, tool, arguments, intent)
             if call.started and not call.wait and not tool.repeatable:
@@ -97,7 +99,7 @@ class Gate:
         except (ToolError, HydrantError) as error:
             self._journal.record(ev.ToolFinished(CallResult(call.key, str(error), True)))
             return None
-        if call.started:
+        if under_way:
             return admitted, Verdict.RUN
         match policy.decide(self._services.config, self._agent, request, admitted.intent):
             case Refusal(reason):

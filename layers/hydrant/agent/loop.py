@@ -145,6 +145,9 @@ class Loop:
             hints = self.catalogue.hints(turn.request.text)
             context = prompt.turn_context(journal.session, state, turn, config.zone, hints)
             journal.record(ev.TurnStarted(turn.request.id, "\n".join([context, *filter(None, briefings)])))
+        # An answer can be stored while its review goes on, and the worker may have died then.
+        if turn.steps and not turn.steps[-1].warning and (ended := _conclusion(turn.steps[-1].reply, None)):
+            return await self._reviewed(journal, moment, ended)
         if len(turn.steps) >= config.limits.steps:
             return Ended(
                 "over_budget", f"I stopped at the limit of {config.limits.steps} steps. Ask me to go on."
@@ -165,10 +168,10 @@ class Loop:
         meter = Meter(self.services, self.settling, journal, turn.request, model)
         asking = Asking(await self.model(model), model, journal, meter, listener, self.services.backend.blobs)
         ended = _conclusion(await asking.ask(turn, epoch, deadline), meter.lowered_by)
-        return await self._reviewed(journal, moment, ended) if ended and ended.ending == "finished" else ended
+        return await self._reviewed(journal, moment, ended) if ended else None
 
     async def _reviewed(self, journal: Journal, moment: Moment, ended: Ended) -> Ended | None:
-        for review in self.hooks.reviews:
+        for review in self.hooks.reviews if ended.ending == "finished" else ():
             match await review(moment):
                 case SendBack(text):
                     journal.record(ev.Warned(text))

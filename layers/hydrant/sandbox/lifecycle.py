@@ -21,7 +21,7 @@ from hydrant.domain.sessions import agent_of, derived_id, root_of
 from hydrant.ports.mounts import Bind
 from hydrant.ports.sandboxes import BARE, BASE, FULL, CannotStart, Launch, NotYet, Shape, Unreachable
 from hydrant.ports.table import AllOf, ConditionFailed, Delete, Equals, Key, Update, Value
-from hydrant.sandbox import admission, confinement, shapes
+from hydrant.sandbox import admission, shapes
 
 IDLE_ALARM = "sandbox_idle"
 PARTITION = "sandboxes"
@@ -86,15 +86,11 @@ async def for_call(
     call: Call, *, full: bool = False, binds: tuple[Bind, ...] | None = None
 ) -> Sandbox | Wait:
     """As `obtain`, and the chat hears why it takes a while."""
-    await confinement.check(call)
     try:
-        found = await _obtain(call.services, root_of(call.session), full, binds, call.tell) or STARTING
+        return await _obtain(call.services, root_of(call.session), full, binds, call.tell) or STARTING
     except NotYet as reason:
         await call.tell(str(reason))
-        found = _HELD_UP
-    if isinstance(found, Wait):
-        await confinement.note_wait(call)
-    return found
+        return _HELD_UP
 
 
 async def obtain(
