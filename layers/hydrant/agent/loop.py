@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from hydrant.agent import prompt, steering
+from hydrant.agent import direct, prompt, steering
 from hydrant.agent.asking import Asking, Listener
 from hydrant.agent.budget_meter import Meter, NoRoomYet, OverBudget, Settling
 from hydrant.agent.budgets import Budget
@@ -145,6 +145,11 @@ class Loop:
             hints = self.catalogue.hints(turn.request.text)
             context = prompt.turn_context(journal.session, state, turn, config.zone, hints)
             journal.record(ev.TurnStarted(turn.request.id, "\n".join([context, *filter(None, briefings)])))
+        if call := turn.request.call:
+            if turn.steps:
+                return Ended(*direct.answer(turn), markdown=True)
+            journal.record(direct.only_step(turn, call))
+            return None
         # An answer can be stored while its review goes on, and the worker may have died then.
         if turn.steps and not turn.steps[-1].warning and (ended := _conclusion(turn.steps[-1].reply, None)):
             return await self._reviewed(journal, moment, ended)

@@ -162,7 +162,10 @@ class State:
                 self._work(turn, entry)
 
     def marked(self, request: Message) -> Message:
-        return replace(request, untrusted=self.untrusted, swayed=self.swayed, settings=self.settings)
+        """Sub-agents' requests are copied from this, so it does not pass on a call of its own."""
+        return replace(
+            request, untrusted=self.untrusted, swayed=self.swayed, settings=self.settings, call=None
+        )
 
     def before(self, turn: Turn) -> Turn | None:
         """The turn that a new one follows in the transcript."""

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hydrant.domain.records import Record
+from hydrant.domain.transcript import ToolCall
 
 Role = Literal["owner", "member", "stranger"]
 Mode = Literal["default", "auto", "readonly"]
@@ -107,6 +108,7 @@ class Message(Request, frozen=True, tag="message"):
     steers: bool = False
     sent_at: float = 0
     more_until: float = 0  # it is one part of several, such as an album's, and the next may come until then
+    call: ToolCall | None = None  # made in place of asking a model, and its result is the answer
 
     def is_spoken(self, index: int) -> bool:
         """Whether that attachment is the sender's own voice. Beside a quote, it may be the other person's."""
