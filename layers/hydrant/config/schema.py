@@ -6,8 +6,9 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, structs
 
-from hydrant.domain.errors import ConfigError
+from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.inbox import Mode
+from hydrant.domain.pipelines import Graph, Step
 from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.domain.zones import zone_named
 
@@ -155,11 +156,35 @@ class MountConfig(Section, frozen=True):
     write: bool = False
 
 
+class StepConfig(Section, frozen=True):
+    name: str
+    task: str
+    depends_on: tuple[str, ...] = ()
+    role: str | None = None
+    model: Name | None = None
+
+
+class PipelineConfig(Section, frozen=True):
+    steps: tuple[StepConfig, ...]
+    inputs: tuple[str, ...] = ()
+    description: str = ""
+
+    def __post_init__(self) -> None:
+        try:
+            Graph(self.as_steps(), self.inputs)
+        except HydrantError as error:
+            raise Invalid(str(error)) from None
+
+    def as_steps(self) -> tuple[Step, ...]:
+        return tuple(Step(**structs.asdict(step)) for step in self.steps)
+
+
 class AgentConfig(Section, frozen=True):
     sandbox: AgentSandbox = AgentSandbox()
     mode: Mode | None = None
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
     mounts: dict[Name, MountConfig] = {}
+    pipelines: dict[Name, PipelineConfig] = {}
 
 
 class Limits(Section, frozen=True):
