@@ -1,5 +1,6 @@
 """Who sees a mounted folder, what of it, and how its changes are taken back."""
 
+import asyncio
 import os
 import shutil
 import socket
@@ -20,6 +21,7 @@ from hydrant.sandbox import mounts, reach
 from hydrant.sandbox.mounts import history
 from hydrant.sandbox.mounts.keys import judged
 from tests.support.agent import SESSION, config, context_and_text
+from tests.support.environment import clean_env
 
 P = "/mnt/project"
 
@@ -238,4 +240,14 @@ async def test_with_no_sandbox_a_command_needs_an_owners_approval_or_a_grant(sta
     owner = Rights("owner")
     assert await verdict(structs.replace(owner, grants=("tool:shell",))) is Verdict.RUN
     assert await verdict(owner) is Verdict.ASK
-    assert "Only an owner" in (await verdict(Rights("member"))).reason
+    with pytest.raises(ToolError, match="no sandbox, so only an owner"):
+        await verdict(Rights("member"))
+
+
+async def test_git_works_in_a_project_that_tracks_a_hidden_file(project, folder):
+    fill(folder, {".env.example": "KEY=", "a": "1\n"})
+    commit = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm first"
+    assert await (await asyncio.create_subprocess_shell(commit, cwd=folder, env=clean_env())).wait() == 0
+    said = await project.use("shell", command=f"cd {P}; echo 2 >> a; git diff && git log --oneline")
+    assert "+2" in said, said
+    assert said.rstrip().endswith("first")

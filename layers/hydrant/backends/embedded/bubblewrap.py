@@ -110,7 +110,7 @@ def _bound(bind: Bind) -> Iterator[str]:
     for path in bind.read_only:
         yield from ("--ro-bind", f"{bind.source}/{path}", f"{bind.target}/{path}")
     for path in bind.hidden_files:
-        yield from ("--ro-bind", os.devnull, f"{bind.target}/{path}")
+        yield from ("--ro-bind", bind.blank, f"{bind.target}/{path}")
     for path in bind.hidden_folders:
         yield from ("--tmpfs", f"{bind.target}/{path}", "--remount-ro", f"{bind.target}/{path}")
 

@@ -173,7 +173,7 @@ def _mounts(shape: Shape, workspace: Path) -> Iterator[str]:
         for path in bind.read_only:
             yield _bind(f"{bind.source}/{path}", f"{bind.target}/{path}", writable=False)
         for path in bind.hidden_files:
-            yield _bind(os.devnull, f"{bind.target}/{path}", writable=False)
+            yield _bind(bind.blank, f"{bind.target}/{path}", writable=False)
         for path in bind.hidden_folders:
             # Not a tmpfs, into which Podman would copy what it covers.
             (empty := workspace.parent / ".empty").mkdir(exist_ok=True)
