@@ -85,7 +85,7 @@ async def test_a_person_leaves_a_shared_session_and_the_others_stay(world):
     [reminder] = (await world.runtime.alarms.pending(GROUP)).values()
     assert b"bob's bell" in reminder["data"]
     await world.say("say bob's last", GROUP, BOB)
-    seen = str(world.model.requests[-1])
+    seen = str(world.model.requests[-1]).replace("\\'", "'")
     assert "zebra" not in seen
     assert all(word in seen for word in ("bob's first", "bob's child", "bob's bell"))
     children = [child async for child in directory.sessions(world.table, f"{GROUP}/")]

@@ -51,7 +51,8 @@ async def test_uploads_appear_at_the_next_command_and_come_back_whole(start, lau
 async def test_what_must_not_or_cannot_be_sent_is_refused(start, local):
     conceal(secret := "7d1e9a52-workspace-secret")
     agent = await start(sandboxes=local, permissions={"deny": {"paths": ["*.pem"]}})
-    make = "echo 1 > k.pe$'m'; ln -s k.p* link; mkfifo pipe; touch empty; truncate -s 26M huge; cp uploads/s ."
+    make = "echo 1 > k.pe$'m'; ln -s k.p* link; mkfifo pipe; touch empty"
+    make += "; truncate -s 26M huge; cp uploads/s ."
     await agent.say(use("shell", command=make), agent.file("s", secret.encode()))
     for path, reason in {
         "a/../k.pem": "*.pem",
