@@ -82,7 +82,7 @@ async def test_a_person_leaves_a_shared_session_and_the_others_stay(world):
 
     assert await gone(world)
     assert not (await world.head(GROUP))["dry_runners"]
-    [reminder] = (await world.runtime.alarms.pending(GROUP)).values()
+    [reminder] = await world.runtime.alarms.pending(GROUP)
     assert b"bob's bell" in reminder["data"]
     await world.say("say bob's last", GROUP, BOB)
     seen = str(world.model.requests[-1]).replace("\\'", "'")

@@ -8,7 +8,6 @@ import pytest
 from hydrant.domain import events as ev
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Stop
-from hydrant.domain.sessions import derived_id
 from hydrant.features.schedules.when import instant
 from hydrant.ports.models import ModelError
 from tests.support.agent import CHAT, SESSION, Agent, asked, calls, context_and_text, results, until
@@ -105,9 +104,10 @@ async def test_a_reminder_comes_on_time_without_a_model_and_is_remembered(tmp_pa
 @in_virtual_time
 async def test_a_reminder_whose_timer_was_lost_comes_late_and_says_so(tmp_path):
     async with Agent(tmp_path, reminding("+1m")) as agent:
-        turn = await agent.send("remind me", CHAT)
+        await agent.send("remind me", CHAT)
         await until(lambda: agent.chat.parts)
-        await agent.backend.timers.cancel(derived_id(SESSION, derived_id(SESSION, turn, "4.0")))
+        [alarm] = await agent.runtime.alarms.pending(SESSION)
+        await agent.backend.timers.cancel(alarm["sk"])
         await asyncio.sleep(300)
         for _ in range(2):
             await agent.runtime.sweep()

@@ -20,6 +20,9 @@ class AlarmClock(Protocol):
     async def set(self, session: str, alarm: Alarm) -> None:
         """Have the alarm's handler run in the session when it is due. Setting an id again does nothing."""
 
+    async def cancel(self, session: str, alarm_id: str) -> None:
+        """One that is nearly due may still run."""
+
 
 @dataclass(frozen=True)
 class Services:

@@ -1,5 +1,6 @@
 """Inbox items for later. The table owns each one, and a timer only says when to send it."""
 
+import asyncio
 import contextlib
 import time
 
@@ -12,9 +13,20 @@ from hydrant.ports.table import ConditionFailed, Delete, Key, Missing, Put, Row,
 from hydrant.ports.timers import Timers
 from hydrant.sessions import payloads
 
-_PARTITION = "alarms"
+# A row's name is also its timer's. It starts with the session's digest, which keeps a session's rows together.
+_PARTITION = "alarms#named"
+_BY_TIME = "alarms#due"
+# Earlier releases named a row by one digest. Those rows fire from where they are.
+_OLD_PARTITION = "alarms"
+_OLD_NAME_LENGTH = 32
 # Longer than the day between two sweeps.
 _REARM_SECONDS = 2 * 86_400
+_PAGE = 20
+
+
+def origin_of(alarm_id: str) -> str:
+    """The call or command that set an alarm. If it sets several, their ids are `ORIGIN@…`."""
+    return alarm_id.partition("@")[0]
 
 
 class Alarms:
@@ -30,23 +42,29 @@ class Alarms:
         if at <= time.time():
             await self._inbox.send(session, alarm)
             return
-        name = derived_id(session, alarm.id)
+        name, marks = _name(session, alarm.id), stamp(agent_of(session))
         payload = await payloads.pack(self._blobs, session, encode(alarm))
-        row = {**stamp(agent_of(session)), **payload, "session": session, "at": int(at)}
+        origin = derived_id(session, origin_of(alarm.id))
+        row = {**marks, **payload, "session": session, "at": int(at), "origin": origin}
         with contextlib.suppress(ConditionFailed):
-            await self._table.write(Put(Key(_PARTITION, name), row, when=Missing()))
+            await self._table.write(Put(_key(name), row, when=Missing()), Put(_place(name, int(at)), marks))
         await self._timers.arm(name, at)
 
+    async def cancel(self, session: str, alarm_id: str) -> None:
+        if row := await self._table.get(_key(_name(session, alarm_id))):
+            await self.remove(row)
+
     async def fire(self, name: str) -> None:
-        if row := await self._table.get(Key(_PARTITION, name)):
+        if row := await self._table.get(_key(name)):
             await self._inbox.send(row["session"], await self.read(row))
             await self.remove(row)
 
-    async def pending(self, session: str) -> dict[str, Row]:
-        """By the `derived_id` of the session and the alarm's id."""
-        return {
-            row["sk"]: row for row in await self._table.query(_PARTITION) if row.get("session") == session
-        }
+    async def pending(self, session: str) -> list[Row]:
+        """A row's `origin` is the `derived_id` of the session and of what set the alarm."""
+        rows, old = await asyncio.gather(
+            self._table.query(_PARTITION, derived_id(session)), self._table.query(_OLD_PARTITION)
+        )
+        return rows + [row | {"origin": row["sk"]} for row in old if row.get("session") == session]
 
     async def read(self, row: Row) -> Alarm:
         if isinstance(alarm := await payloads.load_item(self._blobs, row), Alarm):
@@ -56,14 +74,34 @@ class Alarms:
 
     async def remove(self, row: Row) -> None:
         """Its timer may still fire, and then finds nothing."""
-        await self._table.write(Delete(Key(_PARTITION, row["sk"])))
+        await self._table.write(Delete(_key(row["sk"])), Delete(_place(row["sk"], row["at"])))
         if "blob" in row:
             await self._blobs.delete(row["blob"])
 
     async def sweep(self) -> None:
-        """Make up for timers that were lost."""
-        for row in await self._table.query(_PARTITION):
-            if row["at"] <= time.time():
-                await self.fire(row["sk"])
-            elif row["at"] <= time.time() + _REARM_SECONDS:
-                await self._timers.arm(row["sk"], row["at"])
+        """Make up for timers that were lost. Only the alarms that are nearly due are read."""
+        for row in await self._table.query(_OLD_PARTITION):
+            await self._mend(row["sk"], row["at"])
+        after, horizon = "", _place("", int(time.time()) + _REARM_SECONDS).sk
+        while after < horizon and (page := await self._table.query(_BY_TIME, after=after, limit=_PAGE)):
+            near = (row["sk"].split("#") for row in page if row["sk"] < horizon)
+            await asyncio.gather(*(self._mend(name, int(at)) for at, name in near))
+            after = page[-1]["sk"]
+
+    async def _mend(self, name: str, at: int) -> None:
+        if at <= time.time():
+            await self.fire(name)
+        elif at <= time.time() + _REARM_SECONDS:
+            await self._timers.arm(name, at)
+
+
+def _name(session: str, alarm_id: str) -> str:
+    return derived_id(session) + derived_id(session, alarm_id)
+
+
+def _key(name: str) -> Key:
+    return Key(_OLD_PARTITION if len(name) == _OLD_NAME_LENGTH else _PARTITION, name)
+
+
+def _place(name: str, at: int) -> Key:
+    return Key(_BY_TIME, f"{at:012d}#{name}")

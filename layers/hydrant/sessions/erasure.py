@@ -60,7 +60,7 @@ class Erasure:
             seq, spans = await self._recorded() or await self._record(order)
             blobs -= await blanking.blank(backend, self._lease, seq, spans, self._journal.end[0])
             blobs -= await blanking.item_blobs(backend, session)
-            blobs -= {row.get("blob") for row in (await self._alarms.pending(session)).values()}
+            blobs -= {row.get("blob") for row in await self._alarms.pending(session)}
             if blobs:
                 async for entry in chain.stream(
                     backend.table, backend.blobs, session, 0, self._journal.end[0]
@@ -124,18 +124,21 @@ class Erasure:
 
     async def _expired(self, before: float) -> list[Strand]:
         """A turn stays while it is open, or while a reply or a reminder of it is still to come."""
-        state, alarms = self._journal.state, await self._alarms.pending(self._session)
+        state = self._journal.state
+        origins = {row["origin"] for row in await self._alarms.pending(self._session)}
         open_turns = [turn.received for turn in state.unfinished]
         live = {*open_turns, *state.outbox, *(seq for seq, _ in state.alarms.values())}
 
-        def stays(strand: Strand) -> bool:
-            has_reminder = any(derived_id(self._session, call) in alarms for call in strand.calls)
+        def stays(name: str, strand: Strand) -> bool:
+            has_reminder = any(derived_id(self._session, each) in origins for each in (name, *strand.calls))
             return strand.last_at >= before or has_reminder or not live.isdisjoint(strand.seqs)
 
-        strands = [strand for strand in self._strands.by_id.values() if strand.seqs]
-        kept = (strand.seqs[0] for strand in strands if stays(strand))
+        strands = [
+            (strand, stays(name, strand)) for name, strand in self._strands.by_id.items() if strand.seqs
+        ]
+        kept = (strand.seqs[0] for strand, staying in strands if staying)
         self._head["kept_from"] = min(kept, default=self._strands.end + 1)
-        return [strand for strand in strands if not stays(strand)]
+        return [strand for strand, staying in strands if not staying]
 
     async def _erase_outside(self, order: Order, doomed: list[Strand]) -> None:
         services, session, turns = self._services, self._session, _turns(doomed)
@@ -149,9 +152,9 @@ class Erasure:
         for holding in self._holdings if whole else ():
             if holding.forget_session:
                 await self._attempt(holding.what, holding.forget_session(services, session))
-        theirs = {derived_id(session, call) for call in turns.calls}
-        for name, row in (await self._alarms.pending(session)).items():
-            if order.scope == "session" or name in theirs:
+        theirs = {derived_id(session, call) for call in (*turns.calls, *turns.ids)}
+        for row in await self._alarms.pending(session):
+            if order.scope == "session" or row["origin"] in theirs:
                 await self._alarms.remove(row)
 
     async def _erase_children(self, order: Order, doomed: list[Strand], whole: bool) -> None:

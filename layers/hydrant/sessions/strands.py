@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Alarm, Command, Request, Results, Stop
 from hydrant.domain.sessions import derived_id
+from hydrant.sessions.alarms import origin_of
 
 
 @dataclass(eq=False)
@@ -60,7 +61,7 @@ class Strands:
     def _strand_of(self, event: ev.Event) -> Strand:
         match event:
             case ev.Received(item=Alarm(id=alarm)) | ev.AlarmRang(alarm=alarm):
-                return self._callers.get(alarm) or self.by_id[alarm]
+                return self._callers.get(origin_of(alarm)) or self.by_id[origin_of(alarm)]
             case ev.Received(item=Results(results=[result, *_])) | ev.ToolFinished(result=result):
                 return self._owners.get(result.call.partition(".")[0]) or self.by_id[""]
             case ev.Received(item=Request(id=turn)):

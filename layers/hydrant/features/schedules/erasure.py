@@ -11,7 +11,7 @@ from hydrant.sessions.alarms import Alarms
 async def export(services: Services, session: str) -> AsyncIterator[Mapping[str, object]]:
     backend = services.backend
     alarms = Alarms(backend.table, backend.blobs, backend.timers, services.inbox)
-    for row in (await alarms.pending(session)).values():
+    for row in await alarms.pending(session):
         if (alarm := await alarms.read(row)).handler == HANDLER:
             yield {"due": alarm.due, "text": alarm.data}
 

@@ -1,0 +1,64 @@
+"""When a job is due. The next instant is computed here and nowhere else."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from hydrant.domain.records import Record
+from hydrant.domain.zones import zone_named
+
+
+class Timing(Record, frozen=True):
+    """Once at `start`, every so many real seconds from `start` on, or by a cron line."""
+
+    words: str  # as they were given
+    zone: str
+    start: float = 0
+    every: float = 0
+    cron: str = ""
+
+    @property
+    def repeats(self) -> bool:
+        return bool(self.every or self.cron)
+
+    def next_after(self, moment: float) -> float | None:
+        return next(self.instants(moment), None)
+
+    def instants(self, after: float) -> Iterator[float]:
+        if self.cron:
+            candidates = _by_cron(self.cron, zone_named(self.zone), after)
+        elif self.every:
+            # Counted from the start, so that no lateness adds up.
+            passed = max(0, math.floor((after - self.start) / self.every))
+            candidates = (self.start + count * self.every for count in itertools.count(passed))
+        else:
+            candidates = iter([self.start])
+        for instant in candidates:
+            if instant > after:
+                yield (after := instant)
+
+    def shown(self, moment: float) -> str:
+        local = datetime.fromtimestamp(moment, zone_named(self.zone))
+        twice = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+        return f"{local:%a %Y-%m-%d %H:%M:%S}{f' {local:%z}' if twice else ''}"
+
+
+def exists(wall: datetime, zone: ZoneInfo) -> bool:
+    """False for a local time that the clocks skip."""
+    return datetime.fromtimestamp(wall.replace(tzinfo=zone).timestamp(), zone).replace(tzinfo=None) == wall
+
+
+def _by_cron(line: str, zone: ZoneInfo, after: float) -> Iterator[float]:
+    from cronsim import CronSim
+
+    local = datetime.fromtimestamp(after, zone)
+    if line.split()[1] == "*":
+        # What is due in every hour is so in each hour that really passes.
+        yield from (moment.timestamp() for moment in CronSim(line, local))
+        return
+    # On the wall clock, a repeated time comes once, and a skipped one when the clocks have jumped.
+    for wall in CronSim(line, local.replace(tzinfo=None, fold=0)):
+        later = (wall + timedelta(minutes=minutes) for minutes in itertools.count())
+        yield next(each for each in later if exists(each, zone)).replace(tzinfo=zone).timestamp()
