@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -52,14 +52,26 @@ def skills_in(sources: Iterable[Source]) -> dict[str, Skill]:
 
 
 class Catalogue:
-    def __init__(self, tools: Mapping[str, Tool], sources: Sequence[Source] = ()) -> None:
+    def __init__(
+        self,
+        tools: Mapping[str, Tool],
+        sources: Sequence[Source] = (),
+        allows: Callable[[str], bool] = lambda _: True,
+    ) -> None:
         """A source's tools never enter the prefix, and never take the place of one of `tools`."""
         finder = Tool(self.find_tools, Effect.READS, trusted=True, repeatable=True, parallel=True, core=True)
         self._listed = tools
         self._fixed = {**tools, finder.name: finder}
         self._sources = sources
+        self._allows = allows
         self._index: _Index | None = None
         self._indexed: list[Sequence[Tool | Skill]] = []
+
+    def limited(self, allows: Callable[[str], bool]) -> "Catalogue":
+        """With only the tools whose names it allows. For the model, the others do not exist."""
+        return Catalogue(
+            {name: each for name, each in self._listed.items() if allows(name)}, self._sources, allows
+        )
 
     @cached_property
     def prefix(self) -> tuple[ToolSpec, ...]:
@@ -99,7 +111,9 @@ class Catalogue:
         offers = [source() for source in self._sources]
         if self._index is None or list(map(id, offers)) != list(map(id, self._indexed)):
             offered = {each.name: each for offer in offers for each in offer if isinstance(each, Tool)}
-            self._index = _Index({**offered, **self._listed}, skills_in(self._sources))
+            offered = {name: each for name, each in offered.items() if self._allows(name)}
+            skills = skills_in(self._sources) if self._allows("use_skill") else {}
+            self._index = _Index({**offered, **self._listed}, skills)
             self._indexed = offers
         return self._index
 

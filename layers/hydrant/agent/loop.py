@@ -17,7 +17,7 @@ from hydrant.agent.hooks import Hooks, Moment, Remark, SendBack
 from hydrant.agent.journal import Journal
 from hydrant.agent.media import Desk
 from hydrant.agent.repetition import repeats
-from hydrant.agent.settings import for_chat
+from hydrant.agent.settings import for_chat, for_run
 from hydrant.agent.turn import Turn
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
@@ -63,10 +63,11 @@ class Loop:
     media: Callable[[], Desk]
     hooks: Hooks = field(default_factory=Hooks)
     settling: Settling = field(default_factory=Settling)
+    persona: str = ""
 
     async def advance(self, journal: Journal, turn: Turn, deadline: float, listener: Listener) -> Outcome:
         """Take one step of a turn. Whatever goes wrong in it ends the turn with a notice."""
-        limit = self.services.config.limits.turn_seconds
+        limit = for_run(self.services.config, turn.request.errand).limits.turn_seconds
         deadline = min(deadline, time.time() + limit - turn.seconds)
         try:
             async with asyncio.timeout(deadline - time.time()):
@@ -116,11 +117,12 @@ class Loop:
                 markdown=ended.markdown and not request.dry_run,
             ),
             ev.TurnEnded(request.id, ended.ending),
+            *journal.state.aftermath(request, ended.ending, text),
         )
 
     async def _step(self, journal: Journal, turn: Turn, deadline: float, listener: Listener) -> Outcome:
         state = journal.state
-        config = for_chat(self.services.config, state.settings | turn.request.settings)
+        config = for_chat(self.services.config, state.settings_for(turn.request))
         if turn.received < state.stopped_at:
             for event in steering.stopped_with(state, turn):
                 journal.record(event)
@@ -137,6 +139,8 @@ class Loop:
         if turn.open_calls:
             until = await Calls(self.services, self.catalogue, journal, turn).run_next()
             return None if until is None or steering.making_way(state, turn) else Waiting(until)
+        if turn.is_silenced:
+            return Ended("finished", "")
         if (gathered := steering.gathering_until(state, turn)) > time.time():
             return Waiting(gathered)
         moment = Moment(replace(self.services, config=config), journal.session, state, turn)
@@ -190,7 +194,7 @@ class Loop:
         name = f"{model.provider}/{model.model}/{derived_id(model.base_url or '')[:8]}"
         epoch = journal.state.epoch
         keep_from = max(epoch.keep_from if epoch else 0, journal.state.reset_at)
-        wanted = ev.EpochStarted(name, prompt.system_text(), self.catalogue.prefix, keep_from)
+        wanted = ev.EpochStarted(name, prompt.system_for(self.persona), self.catalogue.prefix, keep_from)
         if epoch and epoch.model == name and (turn.steps or epoch == wanted):
             return epoch
         journal.record(wanted)

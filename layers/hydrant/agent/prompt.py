@@ -11,7 +11,7 @@ from hydrant.agent.state import State
 from hydrant.agent.turn import CallState, Step, Turn
 from hydrant.domain.events import Attached
 from hydrant.domain.inbox import Message
-from hydrant.domain.sessions import depth_of
+from hydrant.domain.sessions import delegation_of
 from hydrant.domain.transcript import (
     AssistantMessage,
     ToolResult,
@@ -32,6 +32,10 @@ def system_text() -> str:
     return (Path(__file__).parent / "prompts" / "system.md").read_text(encoding="utf-8").strip()
 
 
+def system_for(persona: str) -> str:
+    return f"{system_text()}\n\nYour persona, from your owner:\n\n{persona}" if persona else system_text()
+
+
 def turn_context(session: str, state: State, turn: Turn, zone: ZoneInfo, tool_hints: Sequence[str]) -> str:
     lines = [
         f"Time: {local_time(zone)}",
@@ -47,7 +51,7 @@ def turn_context(session: str, state: State, turn: Turn, zone: ZoneInfo, tool_hi
         lines.append("This is an earlier request again. The calls that were still running have now ended.")
     if request.dry_run:
         lines.append("This is a dry run: calls that change something are shown to the user, not made.")
-    if depth_of(session):
+    if delegation_of(session):
         lines.append("You are a sub-agent. Your last message goes to the agent that gave you this task.")
     if (last := state.before(turn)) and last.ending != "finished":
         if last.ending != "rejected":

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from hydrant.config.personas import persona_files, with_personas
 from hydrant.config.reader import Loaded, environment, read_config
 from hydrant.config.schema import Config, ModelConfig
 
@@ -27,12 +28,16 @@ def home() -> Path:
 def discover(given: Path | None, ask_trust: Callable[[Path], bool]) -> Loaded:
     """`ask_trust` is asked about a file in the current folder, which any cloned repository could supply."""
     path = given or _locate(ask_trust)
-    loaded = read_config(path.expanduser()) if path else Loaded(Config(), environment(home() / ".env"))
+    loaded = read_config(path.expanduser()) if path else _without_a_file()
     if not loaded.config.models:
         for variable, model in _FROM_KEY.items():
             if loaded.env.get(variable):
                 return replace(loaded, config=msgspec.structs.replace(loaded.config, models={"main": model}))
     return loaded
+
+
+def _without_a_file() -> Loaded:
+    return Loaded(with_personas(Config(), home()), environment(home() / ".env"))
 
 
 def trust(path: Path) -> None:
@@ -56,10 +61,10 @@ def _locate(ask_trust: Callable[[Path], bool]) -> Path | None:
 
 
 def _mark(path: Path) -> Path:
-    """It covers the .env beside the file too, which can say where keys are sent, and the skills' texts."""
+    """It covers the .env beside the file too, which can say where keys are sent, skills and personas."""
     mark = hashlib.sha256(os.fsencode(path.resolve()))
     skills = sorted(path.parent.glob("skills/*/*.[Mm][Dd]"))
-    for part in filter(Path.is_file, (path, path.with_name(".env"), *skills)):
+    for part in filter(Path.is_file, (path, path.with_name(".env"), *skills, *persona_files(path.parent))):
         with part.open("rb") as file:
             mark.update(hashlib.file_digest(file, "sha256").digest())
     return home() / "trusted" / mark.hexdigest()

@@ -13,6 +13,7 @@ import msgspec
 import yaml
 from yaml.constructor import SafeConstructor
 
+from hydrant.config.personas import with_personas
 from hydrant.config.references import from_env
 from hydrant.config.schema import Config, Invalid, Section
 from hydrant.domain.errors import ConfigError
@@ -56,7 +57,7 @@ def read_config(path: Path) -> Loaded:
         raise ConfigError(f"{path} is not text. Save it as UTF-8.") from None
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply.") from None
-    return Loaded(config, env, path)
+    return Loaded(with_personas(config, path.parent), env, path)
 
 
 def environment(dotenv: Path) -> dict[str, str]:
@@ -119,7 +120,10 @@ class _Reader:
             if name not in values:
                 raise self._error(path, f"needs {name}")
         try:
-            return section(**values)
+            made = section(**values)
+            if isinstance(made, Config):
+                made.check_agents()
+            return made
         except Invalid as error:
             raise self._error((*path, *error.path), str(error)) from None
 

@@ -1,6 +1,7 @@
 """The keys of hydrant.yaml."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -105,6 +106,7 @@ class TelegramBot(Section, frozen=True, tag_field="platform", tag="telegram"):
     token: Secret
     webhook_secret: Secret | None = None
     api_url: Url = "https://api.telegram.org"
+    agent: Name = DEFAULT_AGENT
 
 
 class DiscordBot(Section, frozen=True, tag_field="platform", tag="discord"):
@@ -112,6 +114,7 @@ class DiscordBot(Section, frozen=True, tag_field="platform", tag="discord"):
     public_key: Annotated[str, _like(r"[0-9A-Fa-f]{64}", "64 hex digits")]
     token: Secret
     api_url: Url = "https://discord.com/api/v10"
+    agent: Name = DEFAULT_AGENT
 
 
 class Deny(Section, frozen=True):
@@ -179,7 +182,27 @@ class PipelineConfig(Section, frozen=True):
         return tuple(Step(**structs.asdict(step)) for step in self.steps)
 
 
+MAX_PERSONA = 8000  # characters
+ToolPattern = Annotated[str, _like(r"[A-Za-z0-9_.*-]{1,64}", "a tool's name, in which * stands for anything")]
+
+
+class ToolLists(Section, frozen=True):
+    allow: tuple[ToolPattern, ...] | None = None  # None: all
+    deny: tuple[ToolPattern, ...] = ()
+
+    @property
+    def are_limited(self) -> bool:
+        return self.allow is not None or bool(self.deny)
+
+    def allows(self, tool: str) -> bool:
+        listed = self.allow is None or any(fnmatchcase(tool, each) for each in self.allow)
+        return listed and not any(fnmatchcase(tool, each) for each in self.deny)
+
+
 class AgentConfig(Section, frozen=True):
+    persona: Annotated[str, Meta(max_length=MAX_PERSONA)] = ""  # or the text of its SOUL.md
+    tiers: Tiers = Tiers()
+    tools: ToolLists = ToolLists()
     sandbox: AgentSandbox = AgentSandbox()
     mode: Mode | None = None
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
@@ -298,12 +321,7 @@ class Config(Section, frozen=True):
     aws: AwsConfig = AwsConfig()
 
     def __post_init__(self) -> None:
-        for tier in Tiers.__struct_fields__:
-            if (name := getattr(self.tiers, tier)) and name not in self.models:
-                known = ", ".join(self.models) or "none"
-                raise Invalid(f"{name!r} is not under models (there: {known})", "tiers", tier)
-        for name in self.agents.keys() - {DEFAULT_AGENT}:
-            raise Invalid(f"there is no such agent. The one agent is named {DEFAULT_AGENT}", "agents", name)
+        self.check_tiers(self.tiers, "tiers")
         for name in (name for name, agent in self.agents.items() if PROJECT_MOUNT in agent.mounts):
             raise Invalid(
                 "that name is kept for a terminal's folder", "agents", name, "mounts", PROJECT_MOUNT
@@ -315,12 +333,48 @@ class Config(Section, frozen=True):
     def zone(self) -> ZoneInfo:
         return zone_named(self.timezone)
 
+    @property
+    def agent_names(self) -> list[str]:
+        return [DEFAULT_AGENT, *sorted(self.agents.keys() - {DEFAULT_AGENT})]
+
+    def agent(self, name: str) -> AgentConfig:
+        return self.agents.get(name, AgentConfig())
+
+    def for_agent(self, name: str) -> "Config":
+        """With that agent's own tiers. `agent`, `mode_of` and `sandbox_of` give the rest of its own.
+
+        An agent with a primary model of its own uses no other unless it names one. A model that has left
+        the configuration gives way to the default.
+        """
+        named = {k: v for k, v in structs.asdict(self.agent(name).tiers).items() if v in self.models}
+        return structs.replace(
+            self, tiers=structs.replace(Tiers() if "primary" in named else self.tiers, **named)
+        )
+
+    def check_tiers(self, tiers: Tiers, *path: str) -> None:
+        for tier, name in structs.asdict(tiers).items():
+            if name and name not in self.models:
+                known = ", ".join(self.models) or "none"
+                raise Invalid(f"{name!r} is not under models (there: {known})", *path, tier)
+
+    def check_agents(self) -> None:
+        """For the file alone: an agent that was made in a chat may outlive its model."""
+        for name, agent in self.agents.items():
+            self.check_tiers(agent.tiers, "agents", name, "tiers")
+        for name, bot in self.bots.items():
+            if bot.agent not in self.agent_names:
+                raise Invalid(f"{bot.agent!r} is not under agents", "bots", name, "agent")
+
     def mode_of(self, agent: str) -> Mode:
         return self.agents.get(agent, AgentConfig()).mode or self.permissions.mode
 
     def sandbox_of(self, agent: str) -> SandboxConfig:
         own = structs.asdict(self.agents.get(agent, AgentConfig()).sandbox)
         return structs.replace(self.sandbox, **{key: own[key] for key in own if own[key] is not None})
+
+    def platforms_of(self, agent: str) -> dict[str, str]:
+        """That of each bot through which the agent may write, by the bot's name."""
+        return {name: str(bot.__struct_config__.tag) for name, bot in self.bots.items()}
 
     def is_owner(self, person: str) -> bool:
         return any(re.sub(r"\s", "", owner).lower() == person for owner in self.owners)

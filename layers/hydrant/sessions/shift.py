@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from hydrant.agent import steering
@@ -16,7 +16,7 @@ from hydrant.agent.settings import for_chat
 from hydrant.agent.state import Outgoing
 from hydrant.agent.turn import Turn
 from hydrant.domain import events as ev
-from hydrant.domain.errors import BackendError
+from hydrant.domain.errors import BackendError, first_of
 from hydrant.domain.inbox import Alarm
 from hydrant.ports.channels import Unconfirmed
 from hydrant.ports.rings import MAX_DELAY
@@ -47,9 +47,15 @@ class Crew:
     listener: Listener | None
 
 
+Crews = Callable[[str], Awaitable[Crew]]
+
+
 class Shift:
-    def __init__(self, crew: Crew, lease: Lease, journal: SessionJournal, deadline: float) -> None:
+    def __init__(
+        self, crew: Crew, crews: Crews, lease: Lease, journal: SessionJournal, deadline: float
+    ) -> None:
         self._crew = crew
+        self._crews = crews
         self._backend = crew.loop.services.backend
         self._lease = lease
         self._journal = journal
@@ -70,8 +76,21 @@ class Shift:
         async with asyncio.TaskGroup() as tasks:
             showing = tasks.create_task(self._live.run())
             while not await self._pass():
-                await self._intake.take_in()
+                await self._take_in()
             showing.cancel()
+
+    async def _take_in(self) -> bool:
+        """A shift can last long, so each later item meets the agent's settings as they then are."""
+        if not self._lease.pending:
+            return False
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                crew = tasks.create_task(self._crews(self._lease.session))
+                tasks.create_task(self._intake.take_in())
+        except ExceptionGroup as group:
+            raise first_of(group) from None
+        self._crew = crew.result()
+        return True
 
     async def _pass(self) -> bool:
         """Do one thing, and return whether the lease was then released."""
@@ -121,7 +140,7 @@ class Shift:
         async with asyncio.TaskGroup() as tasks:
             step = tasks.create_task(self._crew.loop.advance(self._journal, turn, self._deadline, self._live))
             while not (await asyncio.wait([step], timeout=_GLANCE_SECONDS))[0]:
-                news |= await self._intake.take_in()
+                news |= await self._take_in()
                 if self._state.stopped_at > stopped_at:
                     step.cancel()
                 elif (

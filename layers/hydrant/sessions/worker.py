@@ -14,7 +14,7 @@ from hydrant.sessions import keys, orders
 from hydrant.sessions.anchoring import anchor
 from hydrant.sessions.journal import Folded, SessionJournal
 from hydrant.sessions.lease import Lease, LeaseLost
-from hydrant.sessions.shift import Crew, Shift
+from hydrant.sessions.shift import Crew, Crews, Shift
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,12 @@ class _MakeWay(Exception):
 
 
 class Worker:
-    def __init__(self, crew: Crew, changed: Callable[[str], None], holdings: Mapping[str, Holding]) -> None:
+    def __init__(
+        self, crew: Crew, crews: Crews, changed: Callable[[str], None], holdings: Mapping[str, Holding]
+    ) -> None:
+        """`crew` is the deployment's, and `crews` gives that of a session's agent."""
         self._crew = crew
+        self._crews = crews
         self._backend = crew.loop.services.backend
         self._changed = changed
         self._holdings = holdings
@@ -39,11 +43,13 @@ class Worker:
         # The holder will most likely see whatever rang. This ring is for the case that it dies first.
         delay = self._backend.lease_seconds / 2
         try:
-            lease, _ = await asyncio.gather(self._acquire(ring.session), self._hide(ring))
+            lease, crew, _ = await asyncio.gather(
+                self._acquire(ring.session), self._crews(ring.session), self._hide(ring)
+            )
             if lease:
                 if lease.erasures:
                     await self._erase(lease, ring)
-                elif await self._work(lease, ring, deadline):
+                elif await self._work(crew, lease, ring, deadline):
                     return
                 delay = 0
         except LeaseLost:
@@ -67,11 +73,12 @@ class Worker:
     async def _acquire(self, session: str) -> Lease | None:
         return await Lease(self._backend.table, session, self._backend.lease_seconds).acquire()
 
-    async def _work(self, lease: Lease, ring: Ring, deadline: float) -> bool:
+    async def _work(self, crew: Crew, lease: Lease, ring: Ring, deadline: float) -> bool:
         """False if the shift had to make way for an erasure."""
         journal = SessionJournal(self._backend, lease, self._warm.pop(ring.session, None), self._changed)
         try:
-            await self._hold(lease, ring, Shift(self._crew, lease, journal, deadline).work, journal.state)
+            shift = Shift(crew, self._crews, lease, journal, deadline)
+            await self._hold(lease, ring, shift.work, journal.state)
         except _MakeWay:
             await journal.commit()
             await lease.forfeit()
@@ -87,9 +94,8 @@ class Worker:
 
         self._warm.pop(lease.session, None)
         journal = SessionJournal(self._backend, lease, None, self._changed)
-        await self._hold(
-            lease, ring, Erasure(self._crew, self._holdings, lease, journal, self.erase).carry_out
-        )
+        erasure = Erasure(await self._crews(lease.session), self._holdings, lease, journal, self.erase)
+        await self._hold(lease, ring, erasure.carry_out)
         await self._anchor(lease, journal)
 
     async def _hold(

@@ -20,12 +20,14 @@ from hydrant.ports.channels import Channel
 from hydrant.ports.models import Model, Speech
 from hydrant.sessions.alarms import Alarms
 from hydrant.sessions.anchoring import catch_up
+from hydrant.sessions.delivery import Channels
 from hydrant.sessions.directory import ring_stranded
 from hydrant.sessions.feed import Feed
 from hydrant.sessions.inbox import Inbox
 from hydrant.sessions.known_secrets import KnownSecrets
 from hydrant.sessions.shift import Crew
 from hydrant.sessions.worker import Worker
+from hydrant.wiring.crews import Crews
 from hydrant.wiring.models import build_model, build_speech, with_keys
 from hydrant.wiring.pool import Pool
 
@@ -39,6 +41,7 @@ BUILT_IN = (
     "hydrant.features.access",
     "hydrant.features.audit",
     "hydrant.features.erasure",
+    "hydrant.features.errands",
     "hydrant.features.sandbox",
     "hydrant.features.workspaces",
     "hydrant.features.shell",
@@ -83,9 +86,12 @@ class Runtime:
         self.alarms = Alarms(backend.table, backend.blobs, backend.timers, self.inbox)
         self.services = Services(config, backend, self.inbox, self.alarms, references)
         catalogue = Catalogue(self.registry.tools, self.registry.sources)
-        loop = Loop(self.services, catalogue, self._model, self._media, self.registry.hooks)
-        crew = Crew(loop, self._channel, self.registry.alarms, self.registry.commands, self.secrets, listener)
-        self.worker = Worker(crew, self.feed.changed, self.registry.holdings)
+        channels = partial(self._channel, self.services)
+        media = partial(self._media, self.services, channels)
+        loop = Loop(self.services, catalogue, self._model, media, self.registry.hooks)
+        crew = Crew(loop, channels, self.registry.alarms, self.registry.commands, self.secrets, listener)
+        self.crews = Crews(crew, self._channel, self._media)
+        self.worker = Worker(crew, self.crews.of, self.feed.changed, self.registry.holdings)
 
     async def sweep(self) -> None:
         """Mend what crashes and outages left behind. If one part fails, the others still run."""
@@ -113,25 +119,27 @@ class Runtime:
             return self._fixed_model
         return await self._models.get(encode(model), model, partial(build_model, model, self._references))
 
-    def _media(self) -> Desk:
+    def _media(self, services: Services, channels: Channels) -> Desk:
         from hydrant.features.media.desk import MediaDesk
 
-        return MediaDesk(self.services, self._channel, self._speech)
+        return MediaDesk(services, channels, self._speech)
 
     async def _speech(self, endpoint: SpeechEndpoint) -> Speech:
         return await self._voices.get(
             encode(endpoint), endpoint, partial(build_speech, endpoint, self._references)
         )
 
-    async def _channel(self, to: Address) -> Channel:
+    async def _channel(self, services: Services, to: Address) -> Channel:
         if build := self.registry.channels.get(to.channel):
-            return build(self.services)
-        settings = self.services.config.bots.get(to.bot)
-        return await self._channels.get((to.channel, to.bot), settings, partial(self._build_channel, to))
+            return build(services)
+        settings = services.config.bots.get(to.bot)
+        return await self._channels.get(
+            (to.channel, to.bot), settings, partial(self._build_channel, services, to)
+        )
 
-    async def _build_channel(self, to: Address) -> Channel:
+    async def _build_channel(self, services: Services, to: Address) -> Channel:
         from hydrant.wiring.channels import build_channel
         from hydrant.wiring.listening import heeding
 
-        channel = await build_channel(self.services.config, self._references, to)
-        return await heeding(self.services, to.bot, channel) if self.looks_for_replies else channel
+        channel = await build_channel(services.config, self._references, to)
+        return await heeding(services, to.bot, channel) if self.looks_for_replies else channel

@@ -100,6 +100,7 @@ async def tools(known: Mapping[str, Tool], invocation: Invocation) -> str:
     )
     standing = set() if state.swayed else set(await Grants(invocation.services.backend.table, agent).all())
     groups: dict[str, list[str]] = defaultdict(list)
+    known = {name: tool for name, tool in known.items() if config.agent(agent).tools.allows(name)}
     for name, tool in sorted(known.items()):
         verdict = policy.decide(config, agent, asked, intent := tool.intent())
         if verdict is Verdict.ASK and covered(intent.scopes, standing):

@@ -1,0 +1,78 @@
+"""The one place where an agent's own settings are applied. All that runs in its sessions is built from here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from hydrant.agent.context import Services
+from hydrant.agent.media import Desk
+from hydrant.config.schema import Config, ModelConfig
+from hydrant.domain.errors import HydrantError
+from hydrant.domain.inbox import Address
+from hydrant.domain.sessions import agent_of
+from hydrant.ports.channels import Channel, Refused
+from hydrant.ports.models import Model
+from hydrant.sessions import personas
+from hydrant.sessions.delivery import Channels
+from hydrant.sessions.lineup import Lineup, stored_lineup
+from hydrant.sessions.roster import stored_roster
+from hydrant.sessions.shift import Crew
+
+
+class Crews:
+    def __init__(
+        self,
+        common: Crew,
+        channel: Callable[[Services, Address], Awaitable[Channel]],
+        media: Callable[[Services, Channels], Desk],
+    ) -> None:
+        self._common = common
+        self._channel = channel
+        self._media = media
+        self._table = common.loop.services.backend.table
+        self._kept: dict[str, tuple[tuple[Lineup, str], Crew]] = {}
+
+    async def of(self, session: str) -> Crew:
+        """As the table has it now, in one round trip that callers make alongside another."""
+        agent = agent_of(session)
+        lineup, persona = await asyncio.gather(
+            stored_lineup(self._table).read(), personas.read(self._table, agent)
+        )
+        if agent not in self._kept or self._kept[agent][0] != (lineup, persona):
+            self._kept[agent] = (lineup, persona), self._build(agent, lineup, persona)
+        return self._kept[agent][1]
+
+    def _build(self, agent: str, lineup: Lineup, persona: str) -> Crew:
+        loop = self._common.loop
+        config: Config = lineup.over(loop.services.config).for_agent(agent)
+        services, own = replace(loop.services, config=config), config.agent(agent)
+        channels = partial(self._own_channel, services, lineup, agent)
+        loop = replace(
+            loop,
+            services=services,
+            catalogue=loop.catalogue.limited(own.tools.allows) if own.tools.are_limited else loop.catalogue,
+            media=partial(self._media, services, channels),
+            persona=persona or own.persona,
+        )
+        if agent not in config.agent_names:
+            # What was left waiting for it must not run with the deployment's defaults.
+            loop = replace(
+                loop, catalogue=loop.catalogue.limited(lambda _: False), model=partial(_gone, agent)
+            )
+        return replace(self._common, loop=loop, channels=channels)
+
+    async def _own_channel(self, services: Services, lineup: Lineup, agent: str, to: Address) -> Channel:
+        if not lineup.may_write(services.config, agent, to):
+            # A group that became a supergroup is bound under its first id.
+            former = (await stored_roster(self._table).read()).former.get(f"telegram:{to.chat}", "")
+            was = msgspec.structs.replace(to, chat=former.removeprefix("telegram:"))
+            if not lineup.may_write(services.config, agent, was):
+                raise Refused(f"That chat is not one of the agent {agent}'s own")
+        return await self._channel(services, to)
+
+
+async def _gone(agent: str, _: ModelConfig) -> Model:
+    raise HydrantError(f"The agent {agent} no longer exists.")
