@@ -38,6 +38,7 @@ class Deployed(Served):
         super().__init__(home, config | {"aws": {"stack": STACK}}, **options)
         self._running = contextlib.ExitStack()
         self._calls = self.home / "calls.jsonl"
+        self._processes = self.home / "processes"
 
     def start(self):
         with contextlib.ExitStack() as running:
@@ -66,6 +67,21 @@ class Deployed(Served):
         [api] = self.client("apigatewayv2").get_apis()["Items"]
         self.url = f"{self.endpoint}/_aws/execute-api/{api['ApiId']}/$default"
         self.env["HYDRANT_URL"] = self.url
+
+    def crash(self):
+        for started in self._processes.glob(f"{STACK}-worker.*"):
+            pid = int(started.suffix[1:])
+            with contextlib.suppress(ProcessLookupError):
+                if os.getpgid(pid) == self._group:  # an ended one's id may be somebody else's by now
+                    os.kill(pid, signal.SIGKILL)
+            started.unlink()
+
+    def redeploy(self):
+        """Unchanged code leaves the functions as they are, so the warm workers are ended too."""
+        self.deploy()
+        self.crash()
+        pushed = self.run("config", "push")
+        assert pushed.returncode == 0, pushed.stdout + pushed.stderr
 
     def cdk(self, *arguments, cwd=ROOT):
         settings = {
@@ -138,12 +154,14 @@ class Deployed(Served):
         self._endpoints = {"AWS_ENDPOINT_URL": self.endpoint, "AWS_ENDPOINT_URL_S3": self.endpoint}
         (scratch := self.home / "ministack").mkdir()
         self._calls.touch()
+        self._processes.mkdir()
         # Its Lambdas inherit all of this, and none of the bots' tokens.
         env = clean_env(
             **self._endpoints,
             **self.fargate.env,
             PYTHONPATH=Path(__file__).parent / "lambda_site",
             RECORDED_CALLS=self._calls,
+            LAMBDA_PROCESSES=self._processes,
             TMPDIR=scratch,
             S3_DATA_DIR=scratch,
             BIND_HOST="127.0.0.1",
@@ -163,6 +181,7 @@ class Deployed(Served):
                 stderr=output,
                 start_new_session=True,
             )
+        self._group = process.pid
         try:
             self._await_port(process, port)
             yield

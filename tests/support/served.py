@@ -111,6 +111,15 @@ class Served:
         self.kill()
         return self.start(**env)
 
+    def crash(self):
+        """Kills the workers where they stand. Others take over, perhaps at another `url`."""
+        self.restart()
+
+    def redeploy(self):
+        """As an upgrade does: the data stays, and every process is new."""
+        self.stop()
+        self.start()
+
     def run(self, *arguments):
         """Another `hydrant` command, on the same home."""
         command = ["hydrant", *arguments]

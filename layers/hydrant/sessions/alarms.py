@@ -13,7 +13,7 @@ from hydrant.ports.table import ConditionFailed, Delete, Key, Missing, Put, Row,
 from hydrant.ports.timers import Timers
 from hydrant.sessions import payloads
 
-# A row's name is also its timer's. It starts with the session's digest, which keeps a session's rows together.
+# A row's name is also its timer's. Its first half stands for the session, so that those lie together.
 _PARTITION = "alarms#named"
 _BY_TIME = "alarms#due"
 # Earlier releases named a row by one digest. Those rows fire from where they are.

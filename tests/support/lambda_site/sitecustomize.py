@@ -14,6 +14,7 @@ def record(service, operation, parameters):
     line = json.dumps(call, default=lambda value: type(value).__name__) + "\n"
     with Path(os.environ["RECORDED_CALLS"]).open("ab", buffering=0) as calls:
         calls.write(line.encode())
+    Path(os.environ["LAMBDA_PROCESSES"], f"{call[0]}.{os.getpid()}").touch()
 
 
 def on_call(params, model, context, **_):

@@ -1,7 +1,7 @@
 """Reads a `when`, in the words that people and models use."""
 
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from hydrant.domain.errors import HydrantError
@@ -211,7 +211,7 @@ def _checked(line: str) -> str:
     from cronsim import CronSim, CronSimError
 
     try:
-        CronSim(line, datetime.min)
+        CronSim(line, datetime.now(UTC))
     except CronSimError as error:
         raise HydrantError(
             f"The cron line {line} is wrong: {error}. Its fields are minute, hour, day, month and weekday."
