@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access import claims, people
 from hydrant.features.access.codes import PAIRING, digest
-from hydrant.features.access.roster import MAX_ENTRIES, stored_roster
+from hydrant.sessions.roster import MAX_ENTRIES, stored_roster
 
 
 def told(house, delivery):

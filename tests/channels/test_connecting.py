@@ -13,7 +13,7 @@ from hydrant.backends.embedded.table import SqliteTable
 from hydrant.config.references import References
 from hydrant.config.schema import Config
 from hydrant.domain.errors import ConfigError, HydrantError
-from hydrant.features.access.roster import stored_roster
+from hydrant.sessions.roster import stored_roster
 from hydrant.wiring.channels import connect_bots, publish
 from hydrant.wiring.runtime import BUILT_IN
 

@@ -13,9 +13,9 @@ from hydrant.config.schema import Config
 from hydrant.domain.errors import ToolError
 from hydrant.domain.events import Reply
 from hydrant.domain.inbox import Address, Message
-from hydrant.features.access.roster import Roster, stored_roster
 from hydrant.ports.channels import Part
 from hydrant.sessions import keys
+from hydrant.sessions.roster import Roster, stored_roster
 from hydrant.wiring import listening
 from hydrant.wiring.local import Local
 from tests.support.discord_server import CHANNEL, _ids

@@ -16,6 +16,7 @@ from hydrant.agent.budget_rows import Hold
 from hydrant.agent.budgets import Budget
 from hydrant.agent.context import Services
 from hydrant.agent.journal import Journal
+from hydrant.agent.settings import for_run
 from hydrant.agent.spending import Size, Spend, at_most
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
@@ -95,12 +96,12 @@ class Meter:
             return min(wanted, self._open.output)
         self.settle(Spend())
         await self._settling.done(self._journal.session)
-        config = self._services.config
+        config = for_run(self._services.config, self._request.errand)
         turn = derived_id(root_of(self._journal.session), self._request.root.turn)
         counted = budgets.counters(rows.today(config.zone), self._request.person, turn)
         in_force = budgets.in_force(config, counted, priced=self._model.price is not None)
         self.limited = bool(in_force)
-        if not any(budget.name == "turn" for budget in in_force):
+        if not self._request.errand and not any(budget.name == "turn" for budget in in_force):
             del counted["turn"]  # the other rows feed the reports too
         names = budgets.by_row(counted.values())
         # The first try reads nothing and takes the counters for empty, which saves a round trip.
@@ -125,7 +126,8 @@ class Meter:
         """Settle a call that was answered, and warn of each budget that is nearly spent."""
         in_force = self._open.budgets if self._open else []
         self.settle(spent)
-        for budget in in_force:
+        # Nobody could act on a warning about one unattended run.
+        for budget in (each for each in in_force if each.name != "turn" or not self._request.errand):
             total = self._spent(budget) + getattr(spent, budget.unit)
             # The mark holds the limit that was warned of, so a raised one is warned of again.
             mark = budget.counter.field(f"warned:{budget.unit}")

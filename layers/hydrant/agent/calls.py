@@ -110,6 +110,7 @@ class Calls:
             outcome = ToolError(f"{ready.tool.name} failed unexpectedly ({type(error).__name__}: {error}).")
         if isinstance(outcome, Wait):
             return outcome
+        ends_turn = isinstance(outcome, Output) and outcome.ends_turn
         if isinstance(outcome, Output):
             self._journal.record(*await self._pictures(ready, outcome.images[:MAX_PICTURES]))
             more = len(outcome.images) > MAX_PICTURES
@@ -119,6 +120,7 @@ class Calls:
         result = call_result(
             ready.state.key, str(outcome), isinstance(outcome, Exception), not ready.tool.trusted
         )
+        result = structs.replace(result, ends_turn=ends_turn)
         self._journal.record(ev.ToolFinished(result, round((time.monotonic() - began) / sharing, 3)))
         await self._journal.commit()
         return None
@@ -177,6 +179,8 @@ class Calls:
 
     async def _tell(self, text: str) -> None:
         about = self._turn.request.root
+        if self._turn.request.errand:  # nobody is waiting, and the run may yet end in silence
+            return
         if depth_of(session := self._journal.session):
             notice = Notice(f"told-{derived_id(about.turn, text)}", text, about)
             await self._services.inbox.send(root_of(session), notice)
@@ -186,10 +190,14 @@ class Calls:
 
     async def _post(self, call: CallState, file: File) -> bool:
         request, outbox = self._turn.request, self._journal.state.outbox
-        text = "" if request.reply_to else file.caption or file.name
+        text = "" if request.root.reply_to else file.caption or file.name
         if len(file.caption) > _CAPTION_CHARACTERS:
             text, file = file.caption, File(file.name, file.mime, file.blob, file.size)
         reply = ev.Reply(text, request.reply_to, request.id, files=(file,))
+        if run := request.own_run:
+            name, session = f"file-{self._context(call).id}", self._journal.session
+            notice = Notice(name, text, request.root, files=(file,), source=run.source, sender=request.person)
+            await self._services.inbox.send(root_of(session), notice)
         self._journal.record(ev.ToolSaved(call.key, "posted"), reply)
         seq = max(outbox) if request.reply_to else 0
         outgoing, until = outbox.get(seq), time.time() + _DELIVERY_SECONDS

@@ -60,6 +60,7 @@ class Output:
 
     text: str
     images: tuple[bytes, ...] = ()
+    ends_turn: bool = False  # with no answer, once the step's other calls have ended
 
 
 @dataclass(frozen=True)

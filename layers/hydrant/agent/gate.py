@@ -19,7 +19,7 @@ from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import CallResult, Notice
-from hydrant.domain.sessions import agent_of, depth_of, derived_id, root_of
+from hydrant.domain.sessions import agent_of, delegation_of, derived_id, root_of
 
 _DRY_RUN = "Dry run: this call was not made. Go on as if it had worked, without inventing its output."
 _NOT_APPROVED = {
@@ -149,7 +149,8 @@ class Gate:
             return None
         intents = [admitted.intent for admitted in unsure if admitted.state.key in lines]
         scopes = tuple(sorted({scope for intent in intents for scope in intent.scopes}))
-        why = ["A sub-agent asks."] if depth_of(session) else []
+        why = [f"This is for {request.errand.title}."] if request.errand else []
+        why += ["A sub-agent asks."] if delegation_of(session) else []
         if any(intent.effect is Effect.STEERS for intent in intents):
             why.append(
                 "This changes what I do later, and I have read outside content that may have prompted it."

@@ -8,14 +8,27 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from hydrant.config.schema import Config
+from hydrant.domain.inbox import Run
 
 
 def for_chat(config: Config, settings: Mapping[str, str]) -> Config:
     """A chosen model that has since left the configuration gives way to the default."""
     if zone := settings.get("timezone"):
         config = replace(config, timezone=zone)
-    if (model := settings.get("model")) in config.models:
+    model = settings.get("model", "")
+    if model in config.tiers.__struct_fields__ and model not in config.models:
+        model = getattr(config.tiers, model)
+    if model in config.models:
         config = replace(config, tiers=replace(config.tiers, primary=model))
+    return config
+
+
+def for_run(config: Config, run: Run | None) -> Config:
+    """An errand's own limits."""
+    if run and run.budget:
+        config = replace(config, budgets=replace(config.budgets, turn=run.budget))
+    if run and run.seconds:
+        config = replace(config, limits=replace(config.limits, turn_seconds=run.seconds))
     return config
 
 

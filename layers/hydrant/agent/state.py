@@ -8,11 +8,14 @@ from msgspec.structs import replace
 
 from hydrant.agent.turn import CallState, Step, Turn
 from hydrant.domain import events as ev
-from hydrant.domain.inbox import Address, Alarm, CallResult, Item, Message, Request, Results, Stop
+from hydrant.domain.inbox import RUN_ENDED, Address, Alarm, CallResult, Item, Message, Request, Results, Stop
+from hydrant.domain.records import encode
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import AssistantMessage, ModelReply
 
 _NOTES_KEPT = 20
+_NOTES_CHARACTERS = 40_000
+_ERRAND_CHARACTERS = 16_000
 _QUESTIONS_KEPT = 50
 _STILL_RUNNING = "Still running. You will be given the result when it has ended, so do not start it again."
 
@@ -79,6 +82,7 @@ class State:
     def needed_from(self) -> int:
         """The first seq that a fold must read to arrive at this state."""
         keep_from = max(self.epoch.keep_from if self.epoch else 0, self.resumed_at)
+        keep_from = max([keep_from, *(turn.received for turn in self.turns[:1] if turn.request.own_run)])
         aside = (turn.since for turn in (*self.turns, *self.queue.values()) if turn.since)
         return min([keep_from, *aside, *self.outbox, *(seq for seq, _ in self.alarms.values())])
 
@@ -167,8 +171,21 @@ class State:
             request, untrusted=self.untrusted, swayed=self.swayed, settings=self.settings, call=None
         )
 
+    def settings_for(self, request: Message) -> dict[str, str]:
+        return ({} if request.own_run else self.settings) | request.settings
+
+    def aftermath(self, request: Message, ending: ev.Ending, text: str) -> list[ev.Event]:
+        """What is recorded with a turn's end, so that no crash can part the two."""
+        if not request.own_run:
+            return []
+        bare = replace(request, text="", quoted="", untrusted=self.untrusted)
+        data = encode(ev.RunEnded(bare, ending, text)).decode()
+        return [ev.Received(Alarm(request.id, 0, RUN_ENDED, data))]
+
     def before(self, turn: Turn) -> Turn | None:
         """The turn that a new one follows in the transcript."""
+        if turn.request.own_run and not turn.since:
+            return None
         return (
             self.turns[-1]
             if self.turns and not self.turns[-1].received < self.reset_at < turn.received
@@ -189,6 +206,9 @@ class State:
     def _start(self, turn_id: str, context: str) -> Turn:
         turn = self.queue.pop(turn_id)
         turn.context = context
+        if turn.request.own_run and not turn.since:
+            self.turns, self.settings = [], {}
+            self._begin(turn.received - 1)
         self.previews.pop(turn_id, None)
         self.swayed |= turn.request.swayed or self.follows_another(turn)
         self.untrusted |= turn.request.untrusted or self.swayed or bool(turn.request.quoted)
@@ -223,6 +243,12 @@ class State:
     def _reply(self, seq: int, reply: ev.Reply) -> None:
         if reply.to:
             self.outbox[seq] = Outgoing(seq, reply, reply.to)
+        elif reply.then:
+            self.alarms[reply.then.id] = seq, reply.then
+        if reply.source:
+            self.untrusted |= reply.untrusted
+            what = " ".join([clip(reply.text, _ERRAND_CHARACTERS), *(f"[{f.name}]" for f in reply.files)])
+            self._note(f"You sent this unprompted, for {reply.source}: {what}")
         if reply.approval:
             self.questions = [*self.questions, reply.approval][-_QUESTIONS_KEPT:]
             for waiting in self.queue.values():
@@ -299,6 +325,8 @@ class State:
                 # What only one person was to see stays out of the conversation.
                 if not outgoing.reply.for_owners and (outgoing.to.chat or outgoing.to.reader):
                     self._note(f"This could not be delivered ({event.reason}): {clip(what, 200)}")
+        if outgoing.seq not in self.outbox and (then := outgoing.reply.then):
+            self.alarms[then.id] = outgoing.seq, replace(then, failure=outgoing.failure or "")
 
     def _open_call(self, key: str) -> CallState | None:
         return (
@@ -309,3 +337,5 @@ class State:
 
     def _note(self, text: str) -> None:
         self.notes = [*self.notes, text][-_NOTES_KEPT:]
+        while len(self.notes) > 1 and sum(map(len, self.notes)) > _NOTES_CHARACTERS:
+            self.notes = self.notes[1:]

@@ -85,6 +85,10 @@ class Turn:
         return [call for step in self.steps[-1:] for call in step.calls if call.result is None]
 
     @property
+    def is_silenced(self) -> bool:
+        return any(call.result and call.result.ends_turn for step in self.steps[-1:] for call in step.calls)
+
+    @property
     def yields(self) -> bool:
         """Whether it only waits, and need not hold up others. A dry run's report needs its steps together."""
         waits = [call.wait and call.wait.yields for call in self.open_calls]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from hydrant.config.schema import Published
 from hydrant.features.access.admission import Admission
-from hydrant.features.access.roster import stored_roster
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.table import Table
 from hydrant.sessions.door import Door
 from hydrant.sessions.feed import Feed
 from hydrant.sessions.inbox import Inbox
+from hydrant.sessions.roster import stored_roster
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from hydrant.cli.options import config_option, load_config, open_backend, remote
 from hydrant.config.schema import Config
 from hydrant.features.access import entries
 from hydrant.features.access.claims import CLAIM_SECONDS, open_claim
-from hydrant.features.access.roster import stored_roster
 from hydrant.features.access.whitelist import Whitelist
 from hydrant.ports.table import Table
+from hydrant.sessions.roster import stored_roster
 
 _TERMS = f"It works once, for {CLAIM_SECONDS // 60} minutes, and makes its sender an owner."
 

@@ -14,7 +14,7 @@ from hydrant.channels.api.keys import DEFAULT_SCOPES, ApiKey, ApiKeys, Scope
 from hydrant.cli.options import config_option, load_config, open_backend, remote_option
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access import entries
-from hydrant.features.access.roster import stored_roster
+from hydrant.sessions.roster import stored_roster
 
 _SCOPES: tuple[Scope, ...] = get_args(Scope)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}

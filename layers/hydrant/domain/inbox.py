@@ -47,6 +47,7 @@ class Rights(Record, frozen=True):
     mode: Mode | None = None  # can only make the agent's own mode stricter
     project: str = ""  # the folder that a terminal on this machine asks to have mounted
     project_writable: bool = False
+    groups: tuple[str, ...] = ()  # those on the whitelist to which the sender owes their role
 
 
 class Origin(Record, frozen=True):
@@ -55,6 +56,23 @@ class Origin(Record, frozen=True):
     turn: str
     reply_to: Address | None = None
 
+
+class Run(Record, frozen=True):
+    """Marks the run of an errand, which nobody typed. Its sub-agents carry it too."""
+
+    id: str
+    source: str
+    title: str
+    budget: str = ""
+    seconds: int = 0
+    may_be_silent: bool = False
+    recalls: bool = False
+    notify: str = ""
+    memo: str = ""
+
+
+# The alarm handler that takes over when a run has ended.
+RUN_ENDED = "errand.ended"
 
 AttachmentKind = Literal["image", "document", "voice", "audio", "video"]
 
@@ -109,6 +127,12 @@ class Message(Request, frozen=True, tag="message"):
     sent_at: float = 0
     more_until: float = 0  # it is one part of several, such as an album's, and the next may come until then
     call: ToolCall | None = None  # made in place of asking a model, and its result is the answer
+    errand: Run | None = None
+
+    @property
+    def own_run(self) -> Run | None:
+        """Unlike `errand`, this is None for a sub-agent."""
+        return self.errand if self.errand and self.errand.id == self.id else None
 
     def is_spoken(self, index: int) -> bool:
         """Whether that attachment is the sender's own voice. Beside a quote, it may be the other person's."""
@@ -134,6 +158,13 @@ class Notice(Record, frozen=True, tag="notice"):
     buttons: tuple[Button, ...] = ()
     approval: str = ""
     ends_command: bool = False  # it is the late answer to an owner's command
+    # The rest are as in a reply.
+    markdown: bool = False
+    files: tuple[File, ...] = ()
+    source: str = ""
+    sender: str = ""
+    untrusted: bool = False
+    then: "Alarm | None" = None
 
 
 class Alarm(Record, frozen=True, tag="alarm"):
@@ -145,6 +176,7 @@ class Alarm(Record, frozen=True, tag="alarm"):
     data: str = ""
     reply_to: Address | None = None
     untrusted: bool = False
+    failure: str = ""  # of one that follows a reply, why that was not delivered
 
 
 class CallResult(Record, frozen=True):
@@ -152,6 +184,7 @@ class CallResult(Record, frozen=True):
     content: str
     is_error: bool = False
     untrusted: bool = False  # it holds outside content
+    ends_turn: bool = False  # with no answer
 
 
 class Results(Record, frozen=True, tag="results"):

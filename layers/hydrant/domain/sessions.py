@@ -7,6 +7,7 @@ from hydrant.domain.errors import HydrantError
 
 DEFAULT_AGENT = "main"
 EVERY_AGENT = "*"
+_ERRANDS = "/run."
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -33,6 +34,10 @@ def child_session(parent: str, call: str) -> str:
     return f"{parent}/{call}"
 
 
+def errand_session(chat: str, source: str) -> str:
+    return f"{root_of(chat)}{_ERRANDS}{source.replace(':', '.')}"
+
+
 def agent_of(session: str) -> str:
     return session.partition(":")[0]
 
@@ -43,6 +48,11 @@ def root_of(session: str) -> str:
 
 def depth_of(session: str) -> int:
     return session.count("/")
+
+
+def delegation_of(session: str) -> int:
+    """How many levels of sub-agent it lies below a chat, or below one of that chat's errands."""
+    return depth_of(session) - (_ERRANDS in session)
 
 
 def folder_of(session: str) -> str:

@@ -46,6 +46,7 @@ def stand_in(
 
     async def tell(text: str) -> None:
         notice = Notice(f"told-{derived_id(request.root.turn, text)}", text, request.root)
-        await services.inbox.send(root_of(session), notice)
+        if not request.errand:
+            await services.inbox.send(root_of(session), notice)
 
     return Call(services, session, request, key, state, save, post, tell)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from hydrant.agent.registry import Holding, Turns
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
-from hydrant.domain.sessions import child_session, depth_of, derived_id, folder_of
+from hydrant.domain.sessions import child_session, delegation_of, depth_of, derived_id, folder_of
 from hydrant.ports.table import ConditionFailed, Update
 from hydrant.sessions import blanking, chain, directory, keys, orders
 from hydrant.sessions.alarms import Alarms
@@ -164,6 +164,8 @@ class Erasure:
             child
             async for child in directory.sessions(table, child_session(session, ""))
             if child in theirs or (whole and depth_of(child) == depth_of(session) + 1)
+            # An errand's session has turns of its own, which expire by themselves.
+            if delegation_of(child) or order.scope != "retention"
         }
         # One that has not taken in its task yet is in no list.
         running = (call.key for turn in state.unfinished for call in turn.open_calls)

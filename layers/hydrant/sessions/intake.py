@@ -20,6 +20,7 @@ from hydrant.sessions.redacting import redacted
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 25
+_CARRIED = ("buttons", "approval", "markdown", "files", "source", "sender", "untrusted", "then")
 
 
 class Intake:
@@ -75,11 +76,8 @@ class Intake:
             case Notice(about=about, ends_command=True):
                 return [ev.Reply(item.text, about.reply_to, about.turn, "finished", for_owners=True)]
             case Notice(about=about):
-                return [
-                    ev.Reply(
-                        item.text, about.reply_to, about.turn, None, item.buttons, approval=item.approval
-                    )
-                ]
+                carried = {name: getattr(item, name) for name in _CARRIED}
+                return [ev.Reply(item.text, about.reply_to, about.turn, **carried)]
             case Command():
                 response = await self._respond(redacted(item))
                 ending: ev.Ending = "failed" if response.failed else "finished"

@@ -28,6 +28,10 @@ def event(session: str, seq: int) -> Key:
     return Key(partition(session), f"{EVENTS}{seq:012d}")
 
 
+def api_key(name: str) -> Key:
+    return Key("keys", f"name#{name}")
+
+
 def listing(session: str) -> Key:
     return Key(DIRECTORY, session)
 

@@ -90,7 +90,9 @@ class Strands:
                 strand.calls[call], self._callers[call] = (key, tool), strand
             case ev.Reply():
                 self._owners[str(seq)] = strand
-                self._noted += [] if event.turn else [strand]
+                self._noted += [] if event.turn and not event.source else [strand]
+                if event.sender and not strand.request:
+                    strand.request = Request(event.turn, "", event.sender)
                 # A question is put again to whoever writes while it is open.
                 if (
                     event.approval

@@ -14,10 +14,10 @@ from hydrant.config.schema import Config, DiscordBot, Published, TelegramBot
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.inbox import Address
 from hydrant.domain.redaction import conceal
-from hydrant.features.access.roster import stored_roster
 from hydrant.ports.backend import Backend
 from hydrant.ports.channels import Channel, Refused, TryLater, Unconfirmed
 from hydrant.ports.secrets import Secrets
+from hydrant.sessions.roster import stored_roster
 
 if TYPE_CHECKING:
     from hydrant.channels.discord.channel import DiscordChannel

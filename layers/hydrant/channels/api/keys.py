@@ -12,9 +12,9 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.records import Record, stamp
 from hydrant.domain.sessions import DEFAULT_AGENT, checked_name
 from hydrant.ports.table import ConditionFailed, Delete, Equals, Key, Missing, Put, Row, Table
+from hydrant.sessions.keys import api_key
 
-_PARTITION = "keys"
-_NAMES = "name#"
+_PARTITION, _NAMES = api_key("")
 # The person behind `hydrant run` and `hydrant chat`, who holds the data folder or the AWS account.
 TERMINAL = "terminal"
 
@@ -96,7 +96,7 @@ def _digest(key: str) -> str:
 
 
 def _by_name(name: str) -> Key:
-    return Key(_PARTITION, _NAMES + checked_name(name, "key"))
+    return api_key(checked_name(name, "key"))
 
 
 def _by_digest(digest: str) -> Key:

@@ -17,11 +17,11 @@ from hydrant.domain.inbox import Address, Message
 from hydrant.domain.records import stamp
 from hydrant.domain.sessions import DEFAULT_AGENT, agent_of, chat_session
 from hydrant.features.access.admission import Admission, Answered
-from hydrant.features.access.roster import Roster, stored_roster
 from hydrant.ports.channels import Refused, TryLater
 from hydrant.ports.table import Condition, ConditionFailed, Key, Missing, Update, Value
 from hydrant.sessions.door import Door, holds_secret, parse
 from hydrant.sessions.inbox import Inbox
+from hydrant.sessions.roster import Roster, stored_roster
 
 log = logging.getLogger(__name__)
 

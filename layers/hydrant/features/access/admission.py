@@ -11,9 +11,9 @@ from hydrant.config.schema import Config
 from hydrant.domain.inbox import Command, Message
 from hydrant.features.access import claims, rate
 from hydrant.features.access.codes import LINK, PAIRING, Codes, digest
-from hydrant.features.access.roster import Roster
 from hydrant.ports.table import Table
 from hydrant.sessions.door import Door, holds_secret, parse
+from hydrant.sessions.roster import Roster
 
 log = logging.getLogger(__name__)
 

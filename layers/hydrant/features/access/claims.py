@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access.codes import digest, new_code
-from hydrant.features.access.roster import Roster, stored_roster
 from hydrant.ports.table import Table
+from hydrant.sessions.roster import Roster, stored_roster
 
 CLAIM_SECONDS = 3600
 LENGTH = 20

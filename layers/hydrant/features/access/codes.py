@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass
 
 from hydrant.domain.records import Record
-from hydrant.features.access.document import Document
 from hydrant.ports.table import Key, Table
+from hydrant.sessions.document import Document
 
 # Five bits each, and none that looks like another.
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"

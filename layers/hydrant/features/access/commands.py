@@ -4,8 +4,8 @@ from hydrant.agent.commands import ChatCommand, Invocation
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access import claims, entries, people
 from hydrant.features.access.codes import LINK, Codes, digest
-from hydrant.features.access.roster import stored_roster
 from hydrant.features.access.whitelist import Whitelist
+from hydrant.sessions.roster import stored_roster
 
 
 async def claim(invocation: Invocation) -> str:

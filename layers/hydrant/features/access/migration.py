@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from hydrant.domain.inbox import Alarm
-from hydrant.features.access.roster import Roster, stored_roster
 from hydrant.ports.table import Table
+from hydrant.sessions.roster import Roster, stored_roster
 
 if TYPE_CHECKING:
     from hydrant.agent.context import Services

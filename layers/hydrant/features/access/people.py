@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access.codes import LINK, PAIRING, Codes
-from hydrant.features.access.roster import MAX_IDENTITIES, Roster, stored_roster
 from hydrant.ports.table import Table
+from hydrant.sessions.roster import MAX_IDENTITIES, Roster, stored_roster
 
 
 async def identities_of(table: Table, identity: str) -> list[str]:

@@ -8,8 +8,8 @@ from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access import entries
 from hydrant.features.access.codes import LINK, PAIRING, Codes, digest
-from hydrant.features.access.roster import Roster, stored_roster
 from hydrant.ports.table import Table
+from hydrant.sessions.roster import Roster, stored_roster
 
 _AT_ONCE = 50
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from hydrant.agent.hooks import Moment, Remark, SendBack
-from hydrant.domain.sessions import depth_of
+from hydrant.domain.sessions import delegation_of
 from hydrant.features.check import passes
 from hydrant.features.check.changes import Changes
 
@@ -20,7 +20,7 @@ async def review(moment: Moment) -> SendBack | Remark | None:
     services, turn = moment.services, moment.turn
     acted = any(call.started for step in turn.steps for call in step.calls)
     # Sub-agents share the workspace and may be in the middle of each other's work, so their root answers.
-    if not acted or depth_of(moment.session) or not services.config.check.gate:
+    if not acted or delegation_of(moment.session) or not services.config.check.gate:
         return None
     if not await _unchecked(moment):
         return None

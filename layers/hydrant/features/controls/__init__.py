@@ -10,6 +10,7 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.features.controls import overview
 from hydrant.sandbox import background
+from hydrant.sessions import errands
 
 
 def register(registry: Registry) -> None:
@@ -36,7 +37,8 @@ def register(registry: Registry) -> None:
 
 async def stop(invocation: Invocation) -> Response:
     jobs = await background.stop_all(invocation.services, invocation.session)
-    text = f"Stopping. {jobs}".strip() if invocation.state.upcoming else jobs or "Nothing is running."
+    runs = await errands.stop_all(invocation.services, invocation.session, invocation.request.id)
+    text = f"Stopping. {jobs}".strip() if invocation.state.upcoming or runs else jobs or "Nothing is running."
     return Response(text, (ev.Halted(),))
 
 

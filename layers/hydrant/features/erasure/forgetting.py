@@ -8,7 +8,7 @@ from hydrant.agent.context import Services
 from hydrant.agent.registry import Holding
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Request
-from hydrant.domain.sessions import depth_of
+from hydrant.domain.sessions import delegation_of
 from hydrant.ports.backend import Backend
 from hydrant.ports.table import Row
 from hydrant.sessions import chain, directory, keys, orders, payloads
@@ -36,7 +36,7 @@ async def plan_for(backend: Backend, people: frozenset[str]) -> Plan:
             else:
                 remarked |= trace.by in people
         # A sub-agent's session goes with the turn that started it.
-        if not depth_of(session) if asked else remarked:
+        if not delegation_of(session) if asked else remarked:
             (plan.shared if others else plan.whole).append(session)
     return plan
 
@@ -53,6 +53,8 @@ async def _traces(backend: Backend, session: str, head: Row) -> AsyncIterator[Re
         match entry.event:
             case ev.Received(item=Request() as request):
                 yield request
+            case ev.Reply(turn=turn, sender=sender) if sender:
+                yield Request(turn, "", sender)
             case ev.ApprovalSettled(reason=reason) as settled if reason:
                 yield settled
 

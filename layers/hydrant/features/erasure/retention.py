@@ -3,7 +3,7 @@
 import time
 
 from hydrant.agent.context import Services
-from hydrant.domain.sessions import depth_of
+from hydrant.domain.sessions import delegation_of
 from hydrant.sessions import directory, keys, orders
 
 
@@ -12,7 +12,7 @@ async def sweep(services: Services) -> None:
         return
     backend, before = services.backend, time.time() - days * 86_400
     async for session, head in directory.heads(backend.table):
-        if not depth_of(session) and not head.get("erasures"):
+        if not delegation_of(session) and not head.get("erasures"):
             oldest = await backend.table.get(keys.event(session, head.get("kept_from", 1)))
             if oldest and oldest.get("at", 0) < before * 1000:
                 await orders.place(backend, session, orders.Order("retention", "sweep", before=before))

@@ -8,7 +8,7 @@ from hydrant.agent.context import Call
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import File
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import depth_of, folder_of
+from hydrant.domain.sessions import delegation_of, folder_of
 from hydrant.sandbox import places
 
 MAX_SENT_BYTES = 25 * 2**20
@@ -17,7 +17,7 @@ _UNCONFIRMED = "is waiting to be delivered. If that fails, the user is told at o
 
 async def send_file(call: Call, path: str, caption: str = "") -> str:
     """Send the user a file: an image or any document."""
-    if depth_of(call.session):
+    if delegation_of(call.session):
         raise ToolError("A sub-agent cannot send files. Name the path in your answer instead.")
     name = " ".join(redact(posixpath.basename(places.absolute(path))).split())[-100:]
     if call.state:

@@ -27,6 +27,8 @@ def seconds_for(timeout: int | None) -> int:
 
 
 async def start(call: Call, job: running.Job) -> str | Wait:
+    if call.request.own_run:
+        raise ToolError("An unattended run has no background jobs. Run it in the foreground.")
     if depth_of(call.session):
         raise ToolError("A sub-agent cannot be woken later, so it has no background jobs. Nothing was run.")
     if not call.state and await is_crowded(call.services, call.session):

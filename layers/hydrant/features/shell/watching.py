@@ -1,18 +1,20 @@
 """Looks at a background job from alarms, so that no worker is held, and reports its end once."""
 
 import time
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from hydrant.agent.context import Services, Wait
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
-from hydrant.domain.inbox import Alarm, Notice
+from hydrant.domain.inbox import Alarm, Notice, Origin
 from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import derived_id
 from hydrant.domain.text import clip
-from hydrant.sandbox import background, programs, running
+from hydrant.sandbox import background, programs, running, workspace
 from hydrant.sandbox.background import Background
 from hydrant.sessions.inbox import InboxFull
+from hydrant.sessions.standing import lapsed
 
 HANDLER = "background_job"
 CANCELLED = "cancelled"
@@ -74,6 +76,9 @@ async def _collect(services: Services, job: Background) -> tuple[str, str] | Non
     except BackendError:
         raise
     except (ToolError, HydrantError) as error:
+        if job.state:  # with no Hydrant running, it may have ended well and its sandbox after it
+            with suppress(ToolError):
+                await workspace.recover(services, job.session)
         return "no result", str(error)
     return ending_of(finished, job.seconds), finished.output + await programs.advice(call, finished.output)
 
@@ -84,7 +89,13 @@ async def _report(services: Services, job: Background, ending: str, output: str)
     if not job.call:
         text = f"{output.removesuffix(chr(10))}\n[{ending}]"
         await services.inbox.send(job.session, Notice(name, text, request.root, ends_command=True))
-    elif not job.stopped and ending != CANCELLED:
+    elif job.stopped or ending == CANCELLED:
+        return
+    elif reason := await lapsed(services, request.sender, request.rights):
+        text = f"Background job {job.name} has ended, and I will not go on with it: {reason}"
+        about = Origin(name, request.reply_to and request.reply_to.lasting())
+        await services.inbox.send(job.session, Notice(name, text, about))
+    else:
         news = replace(
             request,
             id=name,

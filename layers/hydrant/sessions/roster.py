@@ -9,8 +9,8 @@ from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Rights, Role
 from hydrant.domain.records import Record
-from hydrant.features.access.document import Document
 from hydrant.ports.table import Key, Table
+from hydrant.sessions.document import Document
 
 # Every webhook reads the whole row. This keeps it under 60 KB.
 MAX_ENTRIES = 1000
@@ -47,7 +47,8 @@ class Roster(Record, frozen=True):
         role, person = self.role(config, identity, groups), self.links.get(identity, "")
         # Whoever became an owner after joining a member: the member must not decide their approvals.
         outgrown = role == "owner" and self.role(config, person) != "owner"
-        return Rights(role, "" if outgrown else person)
+        owed = () if self.role(config, identity) == role else sorted(set(groups).intersection(self.groups))
+        return Rights(role, "" if outgrown else person, groups=tuple(owed))
 
     def is_unclaimed(self, config: Config) -> bool:
         return not config.owners and not self.owners

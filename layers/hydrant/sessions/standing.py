@@ -1,0 +1,30 @@
+"""What runs later on somebody's behalf must not outlive their rights."""
+
+import time
+
+from hydrant.agent.context import Services
+from hydrant.domain.inbox import Rights
+from hydrant.sessions import keys
+from hydrant.sessions.errands import CONFIGURATION
+from hydrant.sessions.roster import stored_roster
+
+# Whoever holds the data folder, the AWS account or hydrant.yaml.
+_OPERATORS = ("terminal", CONFIGURATION)
+
+
+async def lapsed(services: Services, sender: str, rights: Rights) -> str:
+    """Why the sender is no longer entitled to what they were, or "" if they still are."""
+    table, identity = services.backend.table, sender
+    if sender in _OPERATORS or rights.person in _OPERATORS:
+        return ""
+    if sender.startswith("api:"):
+        name = sender.removeprefix("api:")
+        key = await table.get(keys.api_key(name))
+        if not key or 0 < key.get("until", 0) <= time.time():
+            return f"The API key {name} was removed or has expired."
+        if not (identity := key.get("person", "")):
+            return ""
+    role = (await stored_roster(table).read()).role(services.config, identity, rights.groups)
+    if role == "stranger":
+        return f"{identity} is no longer on the whitelist."
+    return f"{identity} is no longer an owner." if rights.role == "owner" and role != "owner" else ""
