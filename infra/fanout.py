@@ -11,6 +11,10 @@ from constructs import Construct
 from infra.access import Access, Allow, role, waive
 from infra.functions import Function
 
+FINISHING = Access(
+    {}, [Allow("states:SendTaskSuccess", ["*"], wildcard="It takes no resource: the token is the key.")]
+)
+
 
 class FanOut(Construct):
     def __init__(self, scope: Construct, steps: Function, at_once: int) -> None:
@@ -28,9 +32,7 @@ class FanOut(Construct):
             {"HYDRANT_FANOUT_ARN": machine.attr_arn},
             [
                 Allow("states:StartExecution", [machine.attr_arn]),
-                Allow(
-                    "states:SendTaskSuccess", ["*"], wildcard="It takes no resource: the token is the key."
-                ),
+                *FINISHING.rights,
             ],
         )
 

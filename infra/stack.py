@@ -9,7 +9,7 @@ from aws_cdk import App, Aws, CfnOutput, Stack
 from hydrant.config.allowlist import Allowlist
 from hydrant.config.schema import AwsConfig
 from infra.access import Access, Allow
-from infra.fanout import FanOut
+from infra.fanout import FINISHING, FanOut
 from infra.functions import Function, Layer
 from infra.gateway import Gateway
 from infra.monitoring import Monitoring
@@ -71,7 +71,7 @@ class HydrantStack(Stack):
         gateway.route("POST /discord/{bot}", discord, "Discord's signature")
         gateway.route("$default", api, "the bearer key")
 
-        uses = [*rows, *sending]
+        uses = [*rows, storage.blobs("GetObject PutObject DeleteObject", _PAYLOADS), rings.sending, FINISHING]
         steps = Function(self, "fanout", layer, uses, megabytes=512, seconds=120, in_ring_cycle=True)
         # One worker stays free for chats.
         fanout = FanOut(self, steps, settings.workers - 1)

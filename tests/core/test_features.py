@@ -54,7 +54,7 @@ async def test_a_child_that_fails_or_takes_too_long_is_reported_beside_the_rest(
     async with Agent(tmp_path, script, limits={"subagent_seconds": 30}) as agent:
         failed, hung, worked = (await agent.ask("go")).text.split("|")
         await asyncio.sleep(3)
-        assert [e.ending for e in await agent.events(ev.TurnEnded, f"{SESSION}/4.1")] == ["stopped"]
+        assert [e.ending for e in await agent.events(ev.TurnEnded, f"{SESSION}/4.1")] == ["over_budget"]
     assert ("no credit" in failed, "did not answer in time" in hung, worked) == (True, True, "fine")
 
 

@@ -16,11 +16,11 @@ from hydrant.agent.tools import Effect, Tool
 from hydrant.config.reader import Loaded
 from hydrant.domain.errors import BackendError
 from hydrant.domain.inbox import Address, Message
-from hydrant.features.subagents.batches import Batches
 from hydrant.ports.channels import TryLater
 from hydrant.ports.rings import Ring
 from hydrant.ports.table import Update
 from hydrant.sessions import audit, directory, keys
+from hydrant.sessions.tasks.batches import Batches
 from hydrant.wiring.local import Local
 from hydrant.wiring.runtime import BUILT_IN, Runtime
 from tests.support.agent import ScriptedModel, asked, calls, config, results
@@ -180,7 +180,9 @@ class World:
             process = Process(self) if process.dead else process
             with contextlib.suppress(BackendError):
                 await self.backend.timers.fire_due(process.runtime.alarms.fire)
-                await self.backend.fanout.advance(Batches(process.backend.table, process.runtime.inbox))
+                await self.backend.fanout.advance(
+                    Batches(process.backend.table, process.backend.blobs, process.runtime.inbox)
+                )
             await asyncio.sleep(2)
 
     def replies(self, session):

@@ -221,6 +221,11 @@ class Meter:
         outcomes = zip(reservation.holds.items(), await reservation.answers, strict=True)
         made = [pair for pair, answer in outcomes if not isinstance(answer, ConditionFailed)]
         await asyncio.gather(*(self._close(key, reservation.name, hold, spent) for key, hold in made))
+        if self._request.assignment and spent.cost:
+            task = rows.of_task(root_of(self._journal.session), self._request.id)
+            amounts = {"micros": spent.micros, "unpriced_tokens": spent.unpriced_tokens}
+            with contextlib.suppress(ConditionFailed, BackendError):  # the budgets have it all the same
+                await self._table.update(Update(task, add=amounts, when=Present(), durable=False))
 
     async def _close(self, key: Key, name: str, hold: Hold, spent: Spend) -> None:
         try:

@@ -66,6 +66,11 @@ def of_turn(turn: str) -> Counter:
     return Counter(Key(f"budget#{turn}", "turn"), "turn")
 
 
+def of_task(root: str, task: str) -> Key:
+    """A sub-agent's row in its root's tree of tasks. It shows what was spent, and limits nothing."""
+    return Key(f"tasks#{root}", f"task#{task}")
+
+
 def line(agent: str, model: str) -> str:
     return f"{agent}:{model}"
 

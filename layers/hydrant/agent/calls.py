@@ -175,7 +175,8 @@ class Calls:
         request = self._journal.state.marked(self._turn.request)
         services = replace(self._services, config=for_chat(self._services.config, request.settings))
         post = partial(self._post, call)
-        return Call(services, self._journal.session, request, call.key, call.saved, save, post, self._tell)
+        session, among = self._journal.session, len(self._turn.steps[-1].calls)
+        return Call(services, session, request, call.key, call.saved, save, post, self._tell, among)
 
     async def _tell(self, text: str) -> None:
         about = self._turn.request.root

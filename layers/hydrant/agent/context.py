@@ -47,6 +47,7 @@ class Call:
     post: Callable[[File], Awaitable[bool]]
     # Says something in the root session's chat, once per turn and text.
     tell: Callable[[str], Awaitable[None]]
+    among: int = 1  # the number of calls in its step
 
     @property
     def id(self) -> str:

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from hydrant.agent import direct, prompt, steering
+from hydrant.agent import direct, prompt, salvage, steering
 from hydrant.agent.asking import Asking, Listener
 from hydrant.agent.budget_meter import Meter, NoRoomYet, OverBudget, Settling
 from hydrant.agent.budgets import Budget
@@ -68,7 +69,8 @@ class Loop:
     async def advance(self, journal: Journal, turn: Turn, deadline: float, listener: Listener) -> Outcome:
         """Take one step of a turn. Whatever goes wrong in it ends the turn with a notice."""
         limit = for_run(self.services.config, turn.request.errand).limits.turn_seconds
-        deadline = min(deadline, time.time() + limit - turn.seconds)
+        due = turn.request.assignment.until if turn.request.assignment else math.inf
+        deadline = min(deadline, due, time.time() + limit - turn.seconds)
         try:
             async with asyncio.timeout(deadline - time.time()):
                 outcome = await self._step(journal, turn, deadline, listener)
@@ -99,7 +101,7 @@ class Loop:
             self.close(journal, turn, outcome)
             if outcome.markdown and self.services.config.media.speech:
                 await self.media().speak(journal, turn, outcome.text, deadline)
-        return outcome
+        return Waiting(min(outcome.until, due)) if isinstance(outcome, Waiting) else outcome
 
     async def cancel(self, journal: Journal, turn: Turn) -> None:
         """Call off whatever the turn still waits for."""
@@ -107,7 +109,8 @@ class Loop:
 
     def close(self, journal: Journal, turn: Turn, ended: Ended) -> None:
         request = turn.request
-        text = f"{ended.text}\n\n{_dry_run_report(turn)}" if request.dry_run else ended.text
+        text = salvage.with_results(turn, ended.ending, ended.text)
+        text = f"{text}\n\n{_dry_run_report(turn)}" if request.dry_run else text
         journal.record(
             ev.Reply(
                 text,
@@ -169,7 +172,8 @@ class Loop:
             )
         for waiting in steering.joining(state, turn):
             journal.record(*steering.join(turn, waiting))
-        model = config.model()
+        assigned = turn.request.assignment and config.models.get(turn.request.assignment.model)
+        model = assigned or config.model()
         if turn.unattached:
             await self.media().take_in(journal, turn, model)
             return None

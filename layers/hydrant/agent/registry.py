@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from hydrant.agent.catalogue import Source
-from hydrant.agent.commands import ChatCommand
+from hydrant.agent.commands import ChatCommand, Invocation, Response
 from hydrant.agent.context import Services
 from hydrant.agent.hooks import Briefing, Hooks, Review
 from hydrant.agent.tools import Tool
@@ -16,6 +16,8 @@ from hydrant.ports.channels import Channel
 
 # Gets the session's id, and returns text to send to the alarm's address, if any. May run more than once.
 AlarmHandler = Callable[[Services, str, Alarm], Awaitable[str | None]]
+# Gets the id of what it is to act on, or nothing.
+Subcommand = Callable[[Invocation, str], Awaitable[str | Response]]
 Sweep = Callable[[Services], Awaitable[None]]
 
 T = TypeVar("T")
@@ -56,6 +58,7 @@ class Registry:
     def __init__(self) -> None:
         self.tools: dict[str, Tool] = {}
         self.commands: dict[str, ChatCommand] = {}
+        self.subcommands: dict[str, Subcommand] = {}
         self.alarms: dict[str, AlarmHandler] = {}
         self.channels: dict[str, Callable[[Services], Channel]] = {}
         self.sweeps: list[Sweep] = []
@@ -77,6 +80,10 @@ class Registry:
 
     def add_command(self, command: ChatCommand) -> None:
         _add(self.commands, "command", command.name, command)
+
+    def add_subcommand(self, name: str, handler: Subcommand) -> None:
+        """For a word that another plug-in's command passes on, such as `tasks retry`."""
+        _add(self.subcommands, "command", name, handler)
 
     def add_alarm(self, name: str, handler: AlarmHandler) -> None:
         _add(self.alarms, "alarm handler", name, handler)

@@ -44,6 +44,7 @@ class State:
     notes: list[str] = field(default_factory=list)  # news for the model, sent with the next request
     questions: list[str] = field(default_factory=list)  # the approvals last put to this chat
     previews: dict[str, str] = field(default_factory=dict)  # by turn
+    progress: dict[str, str] = field(default_factory=dict)  # by turn, the live message
     stopped_at: int = 0
     reset_at: int = 0
     resumed_at: int = 0
@@ -156,6 +157,8 @@ class State:
                 self.settings = {key: kept for key, kept in (self.settings | {name: value}).items() if kept}
             case ev.PreviewShown(turn_id, handle):
                 self.previews = dict([*self.previews.items(), (turn_id, handle)][-_NOTES_KEPT:])
+            case ev.ProgressShown(turn_id, handle):
+                self.progress = dict([*self.progress.items(), (turn_id, handle)][-_QUESTIONS_KEPT:])
             case ev.Retracted() if self.turns and self.turns[-1].request.id == event.turn:
                 self.turns[-1].ending = "rejected"
             case ev.Reply():

@@ -5,51 +5,29 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, structs
 
+from hydrant.config.places import place_of
+from hydrant.config.schedules import DeclaredJob, SchedulesConfig
+from hydrant.config.sections import (
+    Amount,
+    Dollars,
+    Header,
+    Invalid,
+    Name,
+    Person,
+    Positive,
+    Secret,
+    Section,
+    Url,
+    Variable,
+)
+from hydrant.config.sections import like as _like
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.inbox import Mode
 from hydrant.domain.pipelines import Graph, Step
 from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.domain.zones import zone_named
-
-# `env:NAME`, `secret:NAME` or the value itself. It stays as written until the moment of use.
-Secret = Annotated[str, Meta(min_length=1, extra={"secret": True})]
-
-
-def _like(pattern: str, description: str) -> Meta:
-    return Meta(pattern=f"^(?:{pattern})$", extra={"expected": description})
-
-
-Name = Annotated[str, _like(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "up to 64 letters, digits, '_', '.' and '-'")]
-Url = Annotated[str, _like(r"https?://[^\s/]+\S*", "a URL that starts with http:// or https://")]
-Person = Annotated[str, _like(r"(?i:telegram|discord): ?\d+", "telegram:ID or discord:ID, with a numeric id")]
-Header = Annotated[str, _like(r"[A-Za-z0-9_-]{1,64}", "the name of an HTTP header")]
-Variable = Annotated[str, _like(r"[A-Za-z_][A-Za-z0-9_]{0,63}", "the name of an environment variable")]
-Positive = Annotated[int, Meta(gt=0)]
-Dollars = Annotated[float, Meta(ge=0)]
-_NUMBER = r"(\d{1,12}|\d{1,3}([,_ ]\d{3}){1,3})(\.\d+)?"
-# A large bare number is refused, as it is more likely meant as tokens than as dollars.
-Amount = Annotated[
-    str,
-    _like(
-        rf"(?ai:off|false|no|none|unlimited|\d{{1,4}}(\.\d+)?|\$ ?{_NUMBER}"
-        rf"|{_NUMBER} ?(\$|usd|dollars?|[kmb]? ?tokens))",
-        "dollars (5 or $5), tokens (2M tokens) or off",
-    ),
-]
-
-
-class Invalid(ValueError):
-    """A rule across keys is broken. `path` leads from the section that raises it to the key at fault."""
-
-    def __init__(self, message: str, *path: str) -> None:
-        super().__init__(message)
-        self.path = path
-
-
-class Section(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pass
 
 
 class Rates(Section, frozen=True):
@@ -216,6 +194,19 @@ class Limits(Section, frozen=True):
     turn_seconds: Positive = 1800
     subagent_seconds: Annotated[int, Meta(gt=0, le=86_400)] = 3600
     subagent_depth: Annotated[int, Meta(ge=0, le=5)] = 1
+    subagent_width: Annotated[int, Meta(gt=0, le=200)] = 100  # from one message of a model
+    subagent_total: Annotated[int, Meta(gt=0, le=2000)] = 200  # for one request, on all levels
+
+
+class Roles(Section, frozen=True):
+    """The tier that each kind of sub-agent's task goes to."""
+
+    reading: Tier = "fast"
+    writing: Tier = "primary"
+    review: Tier = "primary"
+    advice: Tier = "primary"
+    debug: Tier = "primary"
+    general: Tier = "daily"
 
 
 class Budgets(Section, frozen=True):
@@ -312,12 +303,14 @@ class Config(Section, frozen=True):
     permissions: Permissions = Permissions()
     agents: dict[Name, AgentConfig] = {}
     limits: Limits = Limits()
+    roles: Roles = Roles()
     budgets: Budgets = Budgets()
     retention: Retention = Retention()
     sandbox: SandboxConfig = SandboxConfig()
     check: CheckConfig = CheckConfig()
     media: MediaConfig = MediaConfig()
     web: WebConfig = WebConfig()
+    schedules: SchedulesConfig = SchedulesConfig()
     aws: AwsConfig = AwsConfig()
 
     def __post_init__(self) -> None:
@@ -364,6 +357,24 @@ class Config(Section, frozen=True):
         for name, bot in self.bots.items():
             if bot.agent not in self.agent_names:
                 raise Invalid(f"{bot.agent!r} is not under agents", "bots", name, "agent")
+
+    @property
+    def declared_jobs(self) -> dict[str, DeclaredJob]:
+        return self.schedules.jobs
+
+    def check_jobs(self) -> None:
+        """For the file alone, as reading times is too slow for a webhook."""
+        for name, job in self.schedules.jobs.items():
+            path = ("schedules", "jobs", name)
+            self.schedules.check(job, self.timezone, *path)
+            if job.agent not in self.agent_names:
+                raise Invalid(f"{job.agent!r} is not under agents", *path, "agent")
+            if job.model and job.model not in (*self.models, *Tiers.__struct_fields__):
+                raise Invalid(f"{job.model!r} is neither a tier nor under models", *path, "model")
+            try:
+                place_of(job.to, job.agent, self.platforms_of(job.agent))
+            except HydrantError as error:
+                raise Invalid(str(error).rstrip("."), *path, "to") from None
 
     def mode_of(self, agent: str) -> Mode:
         return self.agents.get(agent, AgentConfig()).mode or self.permissions.mode

@@ -147,6 +147,13 @@ class PreviewShown(Record, frozen=True, tag="preview_shown"):
     handle: str
 
 
+class ProgressShown(Record, frozen=True, tag="progress_shown"):
+    """The chat message that the turn's live replies are edited into."""
+
+    turn: str
+    handle: str
+
+
 class SettingChanged(Record, frozen=True, tag="setting_changed"):
     name: str  # timezone, model or verbose
     value: str = ""  # empty for the default
@@ -183,6 +190,7 @@ class Reply(Record, frozen=True, tag="reply"):
     files: tuple[File, ...] = ()
     interim: bool = False  # it takes the place of its turn's preview, though the answer is still to come
     for_owners: bool = False  # it answers an owner's command, which may show what members cannot see
+    live: bool = False  # it is the new text of its turn's one progress message
     source: str = ""  # the errand that it comes from. The model is told of it with the next request.
     sender: str = ""  # on whose behalf that errand ran
     untrusted: bool = False  # that errand had read outside content
@@ -262,6 +270,7 @@ Event = (
     | MediaLeftOut
     | Retracted
     | PreviewShown
+    | ProgressShown
     | SettingChanged
     | DryRunSet
     | Noted

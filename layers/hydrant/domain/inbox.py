@@ -7,6 +7,7 @@ from hydrant.domain.transcript import ToolCall
 
 Role = Literal["owner", "member", "stranger"]
 Mode = Literal["default", "auto", "readonly"]
+TaskRole = Literal["reading", "writing", "review", "advice", "debug", "general"]
 
 
 class Address(Record, frozen=True):
@@ -74,6 +75,16 @@ class Run(Record, frozen=True):
 # The alarm handler that takes over when a run has ended.
 RUN_ENDED = "errand.ended"
 
+
+class Assignment(Record, frozen=True):
+    """The terms on which a sub-agent works."""
+
+    level: int  # 1 if no sub-agent asked for it
+    guidance: str
+    model: str
+    until: float = 0
+
+
 AttachmentKind = Literal["image", "document", "voice", "audio", "video"]
 
 
@@ -134,6 +145,12 @@ class Message(Request, frozen=True, tag="message"):
         """Unlike `errand`, this is None for a sub-agent."""
         return self.errand if self.errand and self.errand.id == self.id else None
 
+    assignment: Assignment | None = None
+
+    @property
+    def level(self) -> int:
+        return self.assignment.level if self.assignment else 0
+
     def is_spoken(self, index: int) -> bool:
         """Whether that attachment is the sender's own voice. Beside a quote, it may be the other person's."""
         return self.attachments[index].kind == "voice" and not self.quoted
@@ -158,6 +175,7 @@ class Notice(Record, frozen=True, tag="notice"):
     buttons: tuple[Button, ...] = ()
     approval: str = ""
     ends_command: bool = False  # it is the late answer to an owner's command
+    live: bool = False  # as for a reply
     # The rest are as in a reply.
     markdown: bool = False
     files: tuple[File, ...] = ()

@@ -18,6 +18,7 @@ class Part(Record, frozen=True):
     replaces: str = ""  # on an answer's first part, the handle of its turn's preview
     file: File | None = None  # the part is this file, whose bytes are `data`, and `text` is its caption
     data: bytes = b""
+    seq: int = 0  # the reply's place in its journal
 
 
 class Preview(Record, frozen=True):
@@ -63,6 +64,12 @@ class Channel(Protocol):
 class Previewing(Protocol):
     async def preview(self, to: Address, preview: Preview) -> Shown:
         """Called on each change and every few seconds. `Refused` ends the previews of this turn."""
+
+
+@runtime_checkable
+class Editing(Protocol):
+    async def put(self, to: Address, text: str, handle: str, key: str) -> str:
+        """Show a short plain text in the message `handle`, or silently in a new one. Return its handle."""
 
 
 @runtime_checkable

@@ -6,7 +6,8 @@ from typing import Protocol
 class FanOutSteps(Protocol):
     """What a fan-out calls, each at least once."""
 
-    async def start_child(self, batch: str, index: int, token: str) -> None: ...
+    async def start_child(self, batch: str, index: int, token: str) -> bool:
+        """True if the child is over already, so that the caller must `finish` its token."""
 
     async def join(self, batch: str) -> None:
         """Every child has finished, failed to start or run out of time."""

@@ -1,5 +1,6 @@
 """Sends the outbox, part by part and in order, and records what became of each part."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -13,7 +14,7 @@ from hydrant.domain.inbox import Address, File
 from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import derived_id, folder_of
 from hydrant.ports.blobs import Blobs
-from hydrant.ports.channels import Channel, Part, Refused, TryLater, Unconfirmed
+from hydrant.ports.channels import Channel, Editing, Part, Refused, TryLater, Unconfirmed
 from hydrant.sessions.lease import LeaseLost
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,9 @@ async def deliver(journal: Journal, outgoing: Outgoing, channels: Channels, blob
     file = None
     try:
         channel = await channels(outgoing.to)
-        pieces = _pieces(channel, outgoing.reply)
+        if outgoing.reply.live:
+            await _put_live(journal, outgoing, channel)
+        pieces = [] if outgoing.reply.live else _pieces(channel, outgoing.reply)
         if outgoing.sent >= len(pieces):
             journal.record(ev.PartSent(outgoing.seq, outgoing.sent, last=True))
         for index in range(outgoing.sent, len(pieces)):
@@ -64,6 +67,7 @@ async def deliver(journal: Journal, outgoing: Outgoing, channels: Channels, blob
                 replaces,
                 file,
                 await _stored(blobs, file) if file and file.blob else data,
+                outgoing.seq,
             )
             await channel.send(outgoing.to, part)
             journal.record(ev.PartSent(outgoing.seq, index, part.last))
@@ -79,6 +83,18 @@ async def deliver(journal: Journal, outgoing: Outgoing, channels: Channels, blob
     except Exception as error:  # a fault in a channel must not hold up the session
         log.exception("Reply %s of %s could not be sent", outgoing.seq, journal.session)
         journal.record(setback(outgoing, Unconfirmed(type(error).__name__)))
+
+
+async def _put_live(journal: Journal, outgoing: Outgoing, channel: Channel) -> None:
+    state, turn = journal.state, outgoing.reply.turn
+    newest = max(seq for seq, each in state.outbox.items() if each.reply.live and each.reply.turn == turn)
+    if outgoing.seq == newest and isinstance(channel, Editing):
+        handle = state.progress.get(turn, "")
+        # A deleted message stays away, and a first one that may have arrived is not worth a second.
+        with contextlib.suppress(Refused, Unconfirmed):
+            key = derived_id(journal.session, turn, "progress")
+            if (now_at := await channel.put(outgoing.to, outgoing.reply.text, handle, key)) != handle:
+                journal.record(ev.ProgressShown(turn, now_at))
 
 
 def _pieces(channel: Channel, reply: ev.Reply) -> list[_Piece]:

@@ -163,7 +163,7 @@ class Erasure:
         children = {
             child
             async for child in directory.sessions(table, child_session(session, ""))
-            if child in theirs or (whole and depth_of(child) == depth_of(session) + 1)
+            if _of_call(child) in theirs or (whole and depth_of(child) == depth_of(session) + 1)
             # An errand's session has turns of its own, which expire by themselves.
             if delegation_of(child) or order.scope != "retention"
         }
@@ -201,6 +201,12 @@ class Erasure:
             await self._backend.table.write(head, *orders.closing(self._session, self._name, receipt))
         except ConditionFailed:
             raise LeaseLost from None
+
+
+def _of_call(child: str) -> str:
+    """One call may have several children, each named by its key, a dot and more."""
+    parent, _, name = child.rpartition("/")
+    return child_session(parent, ".".join(name.split(".")[:2]))
 
 
 def _turns(strands: list[Strand]) -> Turns:

@@ -18,11 +18,11 @@ from hydrant.config.reader import Loaded
 from hydrant.config.references import References
 from hydrant.domain.errors import HydrantError
 from hydrant.features.skills.folders import Folder, owners_folder
-from hydrant.features.subagents.batches import Batches
 from hydrant.ports.anchors import Anchors
 from hydrant.ports.backend import Backend
 from hydrant.ports.models import Model
 from hydrant.sessions import orders
+from hydrant.sessions.tasks.batches import Batches
 from hydrant.wiring.prices import priced
 from hydrant.wiring.runtime import Runtime
 from hydrant.wiring.sandboxes import local_sandboxes
@@ -74,7 +74,7 @@ class Local:
     def pump(self, root: str = "") -> Pump:
         """With `root`, only that session and its sub-agents are worked on."""
         runtime = self.runtime
-        steps = Batches(self.backend.table, runtime.inbox)
+        steps = Batches(self.backend.table, self.backend.blobs, runtime.inbox)
         return Pump(self._database, runtime.worker.answer, runtime.alarms.fire, steps, LEASE_SECONDS, root)
 
     async def close(self) -> None:

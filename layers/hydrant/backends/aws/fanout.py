@@ -21,10 +21,15 @@ class StepFunctionsFanOut:
         )
 
     async def finish(self, token: str) -> None:
-        await self._clients.call(
-            "stepfunctions",
-            "send_task_success",
-            taskToken=token,
-            output="{}",
-            tolerate=["TaskTimedOut", "TaskDoesNotExist", "InvalidToken"],
-        )
+        await release(self._clients, token)
+
+
+async def release(clients: Clients, token: str) -> None:
+    """It needs no machine's name, which the function that the machine invokes cannot be given."""
+    await clients.call(
+        "stepfunctions",
+        "send_task_success",
+        taskToken=token,
+        output="{}",
+        tolerate=["TaskTimedOut", "TaskDoesNotExist", "InvalidToken"],
+    )

@@ -38,7 +38,8 @@ class SqliteFanOut:
             for position, deadline in front:
                 token = f"{batch}:{position}"
                 if deadline is None:
-                    await steps.start_child(batch, position, token)
+                    if await steps.start_child(batch, position, token):
+                        await self.finish(token)
                     started = "UPDATE children SET deadline = ? WHERE batch = ? AND position = ?"
                     self._change(started, time.time() + timeout, batch, position)
                 elif deadline <= time.time():

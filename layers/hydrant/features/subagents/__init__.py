@@ -1,8 +1,12 @@
 """Sub-agents: ordinary sessions, started by a fan-out, whose answers end the calls that asked for them."""
 
+from functools import partial
+
+from hydrant.agent.commands import ChatCommand
 from hydrant.agent.registry import Registry
 from hydrant.agent.tools import Effect, Tool
-from hydrant.features.subagents import erasure, jobs, parent, spawn
+from hydrant.features.subagents import child, commands, erasure, reporting, spawn
+from hydrant.sessions.tasks import progress, starting
 
 
 def register(registry: Registry) -> None:
@@ -18,6 +22,17 @@ def register(registry: Registry) -> None:
             cancel=spawn.cancel,
         )
     )
-    registry.add_channel(jobs.CHANNEL, parent.ParentChannel)
-    registry.add_alarm(jobs.REPORT_AGAIN, parent.report_again)
+    registry.add_tool(Tool(spawn.read_result, Effect.READS, repeatable=True, parallel=True))
+    registry.add_tool(Tool(reporting.report_progress, Effect.READS, trusted=True, repeatable=True))
+    registry.add_command(
+        ChatCommand(
+            "tasks",
+            commands.USAGE,
+            "Show sub-agents and pipelines with their time and cost, or cancel them",
+            partial(commands.tasks, registry.subcommands),
+        )
+    )
+    registry.add_briefing(child.briefing)
+    registry.add_channel(starting.CHANNEL, child.ParentChannel)
+    registry.add_alarm(progress.HANDLER, reporting.show)
     registry.add_holding(erasure.HOLDING)

@@ -1,23 +1,32 @@
-"""Erases the rows that carry tasks and answers. A sub-agent's own session goes with its parent's turn."""
+"""Exports and erases the tree of tasks. A sub-agent's own session goes with its parent's turn."""
+
+from collections.abc import AsyncIterator, Mapping
+
+import msgspec
 
 from hydrant.agent.context import Services
 from hydrant.agent.registry import Holding, Turns
-from hydrant.domain.sessions import depth_of
-from hydrant.features.subagents import jobs
-from hydrant.features.subagents.spawn import spawn_agent
 from hydrant.ports.table import Delete
+from hydrant.sessions.tasks import ending, rows
+
+
+async def export(services: Services, session: str) -> AsyncIterator[Mapping[str, object]]:
+    for task in await rows.tree(services.backend.table, session):
+        if task.parent == session:
+            yield msgspec.to_builtins(msgspec.structs.replace(task, tokens=()))
 
 
 async def forget_turns(services: Services, session: str, turns: Turns) -> None:
     table = services.backend.table
-    for job in (call for call, tool in turns.calls.items() if tool == spawn_agent.__name__):
-        # Its place in the fan-out would otherwise be held until its time is up.
-        if token := (await table.get(jobs.task_key(job)) or {}).get("token"):
-            await services.backend.fanout.finish(token)
-        await table.write(Delete(jobs.task_key(job)), Delete(jobs.answer_key(job)))
-    # A child's turn has its job's id, and may have stored an answer while the parent was erased.
-    for job in turns.ids if depth_of(session) else ():
-        await table.write(Delete(jobs.answer_key(job)))
+    tree = await rows.tree(table, session)
+    for top in (task for task in tree if task.parent == session and task.asked_in in turns.ids):
+        for task in (*reversed(rows.below(tree, top.id)), top):
+            await ending.forget(services, task)
+    for row in await table.query(*rows.turn_key(session, "")):
+        if row["sk"].partition("#")[2] in turns.ids:
+            await table.write(Delete(rows.turn_key(session, row["sk"].partition("#")[2])))
 
 
-HOLDING = Holding("subagents", "sub-agents' sessions, tasks and answers", forget_turns=forget_turns)
+HOLDING = Holding(
+    "subagents", "sub-agents' sessions, tasks and answers", export=export, forget_turns=forget_turns
+)

@@ -1,62 +1,63 @@
-"""The `spawn_agent` tool."""
+"""The tools with which a model starts sub-agents and reads their answers."""
 
-import contextlib
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import replace
 
 from hydrant.agent.context import Call, Wait
 from hydrant.domain.errors import ToolError
-from hydrant.domain.inbox import Address
-from hydrant.domain.records import encode
-from hydrant.domain.sessions import child_session, depth_of, derived_id
-from hydrant.features.subagents import jobs
-from hydrant.ports.table import ConditionFailed, Present, Put, Row, Update
+from hydrant.domain.inbox import TaskRole
+from hydrant.sessions.tasks import ending, rows, starting
 
-# Each child has its own time limit. This many of them in a row is the backstop for a join that never comes.
-_ROUNDS = 8
+# What a page adds to say where the next begins.
+_POINTER_CHARACTERS = 200
 
 
-async def spawn_agent(call: Call, task: Annotated[str, Meta(min_length=1, max_length=50_000)]) -> Wait:
+async def spawn_agent(
+    call: Call,
+    task: Annotated[str, Meta(min_length=1, max_length=50_000)],
+    role: TaskRole | None = None,
+    model: str | None = None,
+) -> Wait:
     """Give a task to a sub-agent and get its answer. It shares your sandbox but sees nothing of this
     conversation, so say all it needs. Several calls in one message run in parallel."""
-    limits = call.services.config.limits
-    if depth_of(call.session) >= limits.subagent_depth:
-        raise ToolError("No more sub-agents can be started from here. Do the task yourself.")
-    # All else is inherited: the sender's rights, a dry run, and the mark of outside content.
-    back = Address(jobs.CHANNEL, chat=call.id)
-    message = replace(
-        call.request,
-        id=call.id,
-        text=task,
-        reply_to=back,
-        origin=call.request.root,
-        quoted="",
-        attachments=(),
-        steers=False,
-        more_until=0,
-    )
-    row: Row = {"parent": call.session, "call": call.key, "message": encode(message)}
-    await call.services.backend.table.write(
-        Update(jobs.task_key(call.id), set=jobs.marks(call.session) | row)
-    )
-    return Wait("a sub-agent", _ROUNDS * limits.subagent_seconds, yields=True)
+    config = call.services.config
+    if int(call.key.rpartition(".")[2]) >= (width := config.limits.subagent_width):
+        raise ToolError(
+            f"Only the first {width} calls of a message can start a sub-agent (limits.subagent_width). "
+            "Ask for this one again in your next message."
+        )
+    order = starting.Order(call.id, call.key, task, role=role, model=model, room=_room(call))
+    await starting.enter(call.services, call.session, call.request, order)
+    # Each child has its own time limit. All of them in a row is the backstop for a join that never comes.
+    backstop = (call.among + 1) * (config.limits.subagent_seconds + starting.GRACE_SECONDS)
+    return Wait("a sub-agent", backstop, yields=True)
 
 
 async def launch(calls: Sequence[Call]) -> None:
-    services, ids = calls[0].services, [call.id for call in calls]
-    batch = derived_id(*ids)
-    await services.backend.table.write(
-        Put(jobs.batch_key(batch), jobs.marks(calls[0].session) | {"jobs": ids})
-    )
-    await services.backend.fanout.start(batch, len(ids), services.config.limits.subagent_seconds)
+    await starting.launch(calls[0].services, calls[0].session, [call.id for call in calls])
 
 
 async def cancel(call: Call) -> None:
-    # The mark is for a child whose start is still to come, since a stop ends only what precedes it.
-    with contextlib.suppress(ConditionFailed):
-        mark = Update(jobs.task_key(call.id), set={"cancelled": 1}, when=Present())
-        if "token" in await call.services.backend.table.update(mark):
-            await call.services.inbox.send(child_session(call.session, call.key), jobs.STOP)
+    await ending.cancel(call.services, call.session, call.id)
+
+
+async def read_result(call: Call, task: str, offset: Annotated[int, Meta(ge=0)] = 0) -> str:
+    """Read on in a sub-agent's or a pipeline step's answer that was cut, from a character offset."""
+    backend, request = call.services.backend, call.request
+    found = await rows.tree(backend.table, call.session, task) if re.fullmatch(rows.NAME, task) else []
+    found = [each for each in found if each.key and each.open_to(request)]
+    if len(found) != 1:
+        raise ToolError(f"There is no task {task[:80]!r} here. Take its id from the answer that was cut.")
+    if not found[0].over:
+        raise ToolError("That task has not ended yet.")
+    text = await ending.output(backend, found[0])
+    if offset and offset >= len(text):
+        raise ToolError(f"The answer has only {len(text):,} characters.")
+    return ending.excerpt(found[0], text, _room(call), offset)
+
+
+def _room(call: Call) -> int:
+    return max(ending.share(call.services.config, call.among) - _POINTER_CHARACTERS, _POINTER_CHARACTERS)
