@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from msgspec import structs
@@ -20,7 +21,7 @@ from hydrant.domain.inbox import Message, Rights
 from hydrant.sandbox import mounts, reach
 from hydrant.sandbox.mounts import history
 from hydrant.sandbox.mounts.keys import judged
-from tests.support.agent import SESSION, config, context_and_text
+from tests.support.agent import SESSION, config, context_and_text, until
 from tests.support.environment import clean_env
 
 P = "/mnt/project"
@@ -112,7 +113,7 @@ async def test_links_lead_nowhere_outside_and_blocked_names_stay_hidden(project,
     said = await project.all(*(("read_file", {"path": f"{P}/{name}"}) for name in links))
     wanted = ("leads out", "leads out", "is blocked", "too many links", "fine")
     assert [part in text for part, text in zip(wanted, said, strict=True)] == [True] * 5
-    for path in (".git/config", ".GIT/hooks/pre-commit", "sub/hydrant.yaml"):
+    for path in (".git/HEAD", ".GIT/hooks/pre-commit", "sub/hydrant.yaml"):
         assert "stays read-only" in await project.use("write_file", path=f"{P}/{path}", content="x")
     assert "is blocked" in await project.use("send_file", path=f"{P}/env")
     assert "Sent a" in await project.use("send_file", path=f"{P}/a")
@@ -194,9 +195,8 @@ async def test_undo_takes_back_tools_and_commands_and_spares_what_the_user_chang
     assert f"{P}/made" in await mounts.changed_in(project.runtime.services, SESSION, project.turn)
     fill(folder, {"since": "the user's", "mine": "the user's"})
     assert "not mounted read-write" in await project.undo(Rights("member"))
-    assert (
-        await project.undo() == f"Put back 7 mounted files.\nLeft {P}/since as it is: it was changed since."
-    )
+    report = await project.undo()
+    assert report.startswith(f"Put back 7 mounted files.\nLeft {P}/since as it is: it was changed since.\n")
     assert {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*") if p.is_file()} == {
         **dict.fromkeys(["edited", "both", "tools/run"], "1"),
         **dict.fromkeys(["since", "mine", "before", "link"], "the user's"),
@@ -251,3 +251,39 @@ async def test_git_works_in_a_project_that_tracks_a_hidden_file(project, folder)
     said = await project.use("shell", command=f"cd {P}; echo 2 >> a; git diff && git log --oneline")
     assert "+2" in said, said
     assert said.rstrip().endswith("first")
+
+
+async def test_a_token_in_gits_settings_is_out_of_sight_and_git_still_works(project, folder):
+    setup = (
+        "git init -q --object-format=sha256 && git remote add origin https://me:private@example.com/a.git"
+        " && git remote add other ssh://git@example.com/a.git && git config github.token private"
+        " && git config http.https://example.com/.extraheader 'AUTHORIZATION: basic private'"
+        " && git config url.https://private@example.com/.insteadOf short:"
+        " && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first"
+    )
+    assert await (await asyncio.create_subprocess_shell(setup, cwd=folder, env=clean_env())).wait() == 0
+    fill(folder, {".git/modules/lib/config": '[a] password = "x\\\nprivate"', "config": "fine"})
+    *said, ran = await project.all(
+        ("read_file", {"path": f"{P}/.git/config"}),
+        ("send_file", {"path": f"{P}/.git/config"}),
+        ("grep", {"pattern": "priv.te", "path": f"{P}/.git"}),
+        ("copy_files", {"source": f"{P}/.git/modules", "destination": "c"}),
+        ("shell", {"command": f"cd {P}; grep -r priv.te .git ~/c; cat config; git remote -v; git log"}),
+    )
+    assert "private" not in str([said, ran]) and "is blocked" in said[1]
+    assert all(part in ran for part in ("fine", "https://example.com/a.git", "ssh://git@example", "first"))
+    assert "me:private@" in (folder / ".git/config").read_text()
+
+
+async def test_undo_keeps_what_the_user_saved_while_a_command_ran(project, folder):
+    fill(folder, {"essay": "old"})
+    command = f"cd {P}; touch begun; until grep -q hour essay; do sleep 0.05; done"
+    running = asyncio.create_task(project.use("shell", command=command))
+    await until((folder / "begun").exists)
+    fill(folder, {"essay": "an hour's work"})
+    await running
+    aside = Path((await project.undo()).rpartition(" under ")[2].rstrip("."))
+    assert [path.read_text() for path in aside.glob(f"*{P}/essay")] == ["an hour's work"]
+    os.utime(aside, (0, 0))
+    await project.backend.mounts.maintain()
+    assert not aside.exists()

@@ -178,3 +178,15 @@ async def test_a_search_is_bounded(project, folder, monkeypatch):
 )
 def test_name_patterns(pattern, matching, other):
     assert [*map(glob_matcher(pattern), (matching, other))] == [True, False]
+
+
+async def test_neither_another_encoding_nor_a_hidden_secret_is_written_over(project, folder):
+    files = {"latin": b"caf\xe9 = 1\r\nb = 2", "keys": f"key = {conceal('key-5d1e0c77a9')}\n".encode()}
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+        shown = await project.use("read_file", path=f"{P}/{name}")
+        assert "would destroy" in await project.use("write_file", path=f"{P}/{name}", content=f"{shown}c")
+    assert "two encodings" in await project.use("edit_file", path=f"{P}/latin", old_text="b", new_text="é")
+    assert {name: (folder / name).read_bytes() for name in files} == files
+    await project.use("edit_file", path=f"{P}/latin", old_text="1\nb", new_text="3\nc")
+    assert (folder / "latin").read_bytes() == b"caf\xe9 = 3\r\nc = 2"

@@ -14,9 +14,9 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Rights
 from hydrant.ports.mounts import Unmountable
 from hydrant.sandbox.mounts.keys import safe_source
+from hydrant.sandbox.mounts.names import BUILD_FILES
 
 WORDS: dict[Answer, str] = {"no": "not mounted", "ro": "read-only", "rw": "read-write"}
-_MARKS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "build.zig", "Makefile")
 _OFFER = """\
 Let the agent see {folder}?
   no  it does not
@@ -79,5 +79,5 @@ def _project(known: dict[str, Answer]) -> Path | None:
     here, own = Path.cwd(), Path.home().resolve()
     folders = [each for each in (here, *here.parents) if not own.is_relative_to(each)]
     tops = (each for each in folders if str(each) in known or (each / ".git").exists())
-    marked = (each for each in folders if any((each / mark).exists() for mark in _MARKS))
+    marked = (each for each in folders if any((each / mark).exists() for mark in BUILD_FILES))
     return next(tops, None) or next(marked, None)

@@ -26,6 +26,11 @@ class Bind(NamedTuple):
     read_only: tuple[str, ...] = ()
     stamp: str = ""  # changes when one of those is replaced, which takes its cover off
     blank: str = "/dev/null"  # what is laid over a hidden file
+    stand_ins: tuple[tuple[str, str], ...] = ()  # a hidden file, and what is laid over it instead
+
+    def covers(self) -> list[tuple[str, str]]:
+        """Each hidden file, and the file of this machine that takes its place."""
+        return [(path, dict(self.stand_ins).get(path, self.blank)) for path in self.hidden_files]
 
 
 class Node(NamedTuple):
@@ -67,8 +72,11 @@ class Mounts(Protocol):
 
     def open(self, source: str) -> Tree: ...
 
-    async def blank(self) -> str:
-        """An empty regular file. Git gives up on a tracked file that has become a device."""
+    async def cover(self, data: bytes) -> str:
+        """A regular file that holds this. Git gives up on a tracked file that has become a device."""
+
+    async def set_aside(self, name: str, path: str, data: bytes) -> str:
+        """Keep a file for the user for a week, in a folder of that name. Returns the folder."""
 
     async def find(
         self, source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]
@@ -81,4 +89,4 @@ class Mounts(Protocol):
     async def rename(self, source: str, path: str, name: str) -> None: ...
 
     async def maintain(self) -> None:
-        """Drop what `differences` keeps of folders that were not looked at for long."""
+        """Drop what `differences` keeps of long unused folders, and what was set aside."""

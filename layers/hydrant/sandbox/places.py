@@ -68,6 +68,8 @@ def mount_of(whole: str, mounts: Sequence[Mount], changing: bool = False) -> Mou
         tops = " or ".join([WORKSPACE, *(each.target for each in mounts)])
         raise ToolError(f"{whole} is out of reach. Give a path under {tops}.")
     path = whole[len(mount.target) + 1 :]
+    if mount.is_git_settings(path):
+        raise ToolError(f"{whole} is blocked, as it may hold a token. `git config --list` shows the rest.")
     if mount.hides(path):
         raise ToolError(f"{whole} is blocked, as such a name may hold secrets. Do not try another way to it.")
     if changing and not mount.writable:

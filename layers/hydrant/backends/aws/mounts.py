@@ -39,7 +39,7 @@ class S3Mounts:
     async def find(self, *_: object) -> NoReturn:
         raise ToolError("Commands do not reach S3 mounts.")
 
-    blank = differences = rename = find
+    cover = set_aside = differences = rename = find
 
     async def maintain(self) -> None:
         """Nothing is kept."""

@@ -1,22 +1,24 @@
 """Mounts that are folders of this machine."""
 
 import asyncio
+import hashlib
 import os
+import shutil
+import stat
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from hydrant.backends.embedded import mirror
-from hydrant.backends.embedded.files import translated
 from hydrant.backends.embedded.folders import Folder
 from hydrant.config.allowlist import FILE_NAME, Allowlist, is_s3, read_allowlist
 from hydrant.domain.errors import ToolError
 from hydrant.domain.sessions import derived_id
-from hydrant.ports.mounts import Difference, Node, Unmountable
+from hydrant.ports.mounts import Difference, Node, Unmountable, Version
 
 MAX_ENTRIES = 1_000_000
-_MIRROR_SECONDS = 7 * 86_400
+_KEPT_SECONDS = 7 * 86_400
 
 
 class FolderMounts:
@@ -46,10 +48,15 @@ class FolderMounts:
     def open(self, source: str) -> Folder:
         return Folder(source)
 
-    async def blank(self) -> str:
-        with translated(path := self._home / "blank"):
-            path.touch(mode=0o644)
-        return str(path)
+    async def cover(self, data: bytes) -> str:
+        path = f"covers/{hashlib.sha256(data).hexdigest()[:32]}"
+        if not await (home := Folder(self.own_paths[0])).list(path, 0):
+            await home.restore(path, Version(data, stat.S_IFREG | 0o644))
+        return f"{self.own_paths[0]}/{path}"
+
+    async def set_aside(self, name: str, path: str, data: bytes) -> str:
+        await Folder(self.own_paths[0]).restore(f"undone/{name}/{path}", Version(data, stat.S_IFREG | 0o600))
+        return f"{self.own_paths[0]}/undone/{name}"
 
     async def find(
         self, source: str, wanted: Callable[[str], bool], skip: Callable[[str], bool]
@@ -63,10 +70,10 @@ class FolderMounts:
         await asyncio.to_thread(Folder(source).rename, path, name)
 
     async def maintain(self) -> None:
-        for path in (self._home / "mirrors").glob("*.db"):
+        for path in (*self._home.glob("mirrors/*.db"), *self._home.glob("undone/*")):
             with suppress(FileNotFoundError):
-                if path.stat().st_mtime < time.time() - _MIRROR_SECONDS:
-                    path.unlink()
+                if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    await asyncio.to_thread(shutil.rmtree if path.is_dir() else os.unlink, path)
 
     def mirror_of(self, source: str) -> Path:
         return self._home / "mirrors" / f"{derived_id(source)}.db"

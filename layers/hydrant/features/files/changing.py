@@ -8,6 +8,7 @@ import stat
 from hydrant.agent.context import Call
 from hydrant.agent.tools import Effect, Intent
 from hydrant.domain.errors import ToolError
+from hydrant.domain.redaction import MARK, redact
 from hydrant.domain.text import counted
 from hydrant.features.files import edits
 from hydrant.features.files.reading import is_text
@@ -19,6 +20,7 @@ from hydrant.sandbox.places import Place
 
 MAX_COPIED_BYTES = 100 * 2**20
 MAX_COPIED_FILES = 200
+_UNDECODED = "\ufffd"
 
 
 async def write_file(call: Call, path: str, content: str) -> str:
@@ -26,6 +28,7 @@ async def write_file(call: Call, path: str, content: str) -> str:
     if path.endswith("/"):
         raise ToolError(f"{path[:200]} names a folder. Give a file's name too.")
     place = await places.resolve(call, path, changing=True)
+    await _refuse_copied_back(place, content)
     await _store(call, place, data := content.encode())
     return f"Wrote {counted(len(data), 'byte')} to {place.shown}."
 
@@ -82,6 +85,20 @@ def assess(path: str, **_: object) -> Intent:
 
 def assess_copy(source: str, destination: str) -> Intent:
     return Intent(Effect.WORKSPACE, paths=(places.absolute(source), places.absolute(destination)))
+
+
+async def _refuse_copied_back(place: Place, content: str) -> None:
+    """read_file shows marks for what it cannot show, and writing those back would destroy the real thing."""
+    if not place.entry or not (MARK in content or _UNDECODED in content):
+        return
+    old = await place.whole(MAX_KEPT_BYTES)
+    shown = await asyncio.to_thread(lambda: redact(old.decode(errors="replace")))
+    for mark, real in ((MARK, "a secret"), (_UNDECODED, "text that is not UTF-8")):
+        if mark in content and shown.count(mark) > old.count(mark.encode()):
+            raise ToolError(
+                f"{mark} stands for {real} in {place.shown}, which this would destroy. "
+                "Nothing was changed. Use edit_file on the other parts."
+            )
 
 
 async def _store(call: Call, place: Place, data: bytes, old: bytes | None = None) -> None:

@@ -26,6 +26,11 @@ def replaced(data: bytes, old: bytes, new: bytes, every: bool, most: int) -> tup
             f"old_text is in the file more than once (lines {listed(lines)}), so nothing was changed. "
             "Include more of the text around it, or set replace_all."
         )
+    if not new.isascii() and not _is_utf8(data):
+        raise ToolError(
+            "The file is not UTF-8, so new_text would mix two encodings in it. Nothing was changed. "
+            "Keep to ASCII, or use python with the file's encoding."
+        )
     if len(data) + len(starts) * (len(new) - len(old)) > most:
         raise ToolError(f"The file would have over {most:,} bytes, so nothing was changed.")
     returns = [found.start() - count for count, found in enumerate(re.finditer(b"\r\n", data))]
@@ -40,6 +45,10 @@ def replaced(data: bytes, old: bytes, new: bytes, every: bool, most: int) -> tup
 
 def listed(lines: list[int]) -> str:
     return ", ".join(map(str, lines[:10])) + ", …" * (len(lines) > 10)
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
 
 
 def _matches(plain: bytes, old: bytes, step: int) -> tuple[list[int], list[int]]:

@@ -14,7 +14,7 @@ from hydrant.domain.inbox import Request
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import derived_id, folder_of
 from hydrant.ports.mounts import Bind, Mounts, Node
-from hydrant.sandbox.mounts import history
+from hydrant.sandbox.mounts import git_settings, history
 from hydrant.sandbox.mounts.keys import SKILLS, Mount, mounted
 from hydrant.sandbox.mounts.names import GENERATED, PACKAGES, SETTINGS, matcher
 
@@ -51,7 +51,8 @@ async def after_job(call: Call) -> str:
                 note += (
                     f"\n[{mount.target}/{path} was renamed to {name}, as the host could run what it says.]"
                 )
-            await history.record(call, mount, await places.differences(mount.source, _untracked(mount)))
+            differences = await places.differences(mount.source, _untracked(mount))
+            await history.record(call, mount, differences, watched=True)
         except ToolError as error:
             note += f"\n[/undo does not cover what this changed in {mount.target}: {error}]"
         await blobs.delete(_key(call, mount))
@@ -97,14 +98,23 @@ async def _bind(places: Mounts, mount: Mount) -> Bind:
     guarded = (*mount.guarded, *[SKILLS] * mount.holds_config) if mount.writable else ()
     if mount.writable and mount.holds_config:
         await _make_skills(places, mount)
-    nodes = await places.find(mount.source, matcher(*mount.blocked, *guarded), matcher(*mount.blocked))
+    wanted = matcher(*mount.blocked, *guarded, *git_settings.NAMES)
+    nodes = await places.find(mount.source, wanted, matcher(*mount.blocked))
+    stand_ins: list[tuple[str, str]] = []
     hidden: list[Node] = []
     kept: list[Node] = []
     for node in nodes:
         # A cover would land on a link's target. That is out of a sandbox's sight, or judged by its own name.
         if stat.S_ISLNK(node.mode):
             continue
-        if mount.hides(node.path) or not (stat.S_ISDIR(node.mode) or stat.S_ISREG(node.mode)):
+        if mount.is_git_settings(node.path) and stat.S_ISREG(node.mode):
+            data = await places.open(mount.source).get(node.path, most=git_settings.MAX_BYTES) or b""
+            if (clean := git_settings.cleaned(data)) != data or len(data) == git_settings.MAX_BYTES:
+                hidden.append(node)
+                stand_ins.append((node.path, await places.cover(clean)))
+        elif mount.is_git_settings(node.path) and stat.S_ISDIR(node.mode):
+            continue  # a submodule of that name
+        elif mount.hides(node.path) or not (stat.S_ISDIR(node.mode) or stat.S_ISREG(node.mode)):
             hidden.append(node)
         elif mount.guards(node.path) and not mount.guards(posixpath.dirname(node.path)):
             kept.append(node)
@@ -122,7 +132,8 @@ async def _bind(places: Mounts, mount: Mount) -> Bind:
         tuple(node.path for node in hidden if stat.S_ISDIR(node.mode)),
         tuple(node.path for node in kept),
         derived_id(*(str(node.inode) for node in hidden + kept)),
-        await places.blank(),
+        await places.cover(b""),
+        tuple(stand_ins),
     )
 
 

@@ -19,6 +19,7 @@ from hydrant.sandbox.mounts.keys import Mount, mounted
 
 KEPT_TURNS = 10
 _NAMED = 10
+_ASIDE = "If you saved one yourself while a command ran, your version is kept for a week under {}."
 _ABSENT, _UNKNOWN = "", "?"
 
 
@@ -35,15 +36,16 @@ class _Step(msgspec.Struct, frozen=True):
     source: str
     target: str
     changes: list[_Change]
+    watched: bool = False  # they came while a command ran, so some may be the user's
     v: int = FORMAT
 
 
-async def record(call: Call, mount: Mount, differences: Sequence[Difference]) -> None:
+async def record(call: Call, mount: Mount, differences: Sequence[Difference], watched: bool = False) -> None:
     if not differences:
         return
     blobs, root, turn = call.services.backend.blobs, root_of(call.session), call.request.root.turn
     changes = [_Change(os.fsencode(each.path), each.before, _digest(each.after)) for each in differences]
-    step = msgspec.msgpack.encode(_Step(turn, mount.source, mount.target, changes))
+    step = msgspec.msgpack.encode(_Step(turn, mount.source, mount.target, changes, watched))
     await blobs.put(f"{_folder(root)}/{time.time_ns()}-{derived_id(turn)}", step)
     for keys in list((await _turns(call.services, root)).values())[:-KEPT_TURNS]:
         for key in keys:
@@ -70,24 +72,32 @@ async def undo(services: Services, root: str, request: Request, turn: str) -> st
     writable = {mount.source for mount in mounted(services, root, request) if mount.writable}
     restored: set[str] = set()
     left: dict[str, str] = {}
+    aside, places = "", services.backend.mounts
     async for key, step in _steps(services, (await _keys(services, root, turn))[::-1]):
         if step.source not in writable:
             left[step.target] = "it is not mounted read-write for you now"
             continue
-        tree = services.backend.mounts.open(step.source)
+        tree = places.open(step.source)
         # What was made goes first, as it may stand where a folder was.
         for change in sorted(step.changes, key=lambda change: change.before is not None):
             shown = f"{step.target}/{_shown(change)}"
             try:
-                if shown not in left:
-                    await _revert(tree, change)
-                    restored.add(shown)
+                if shown in left:
+                    continue
+                path, now = os.fsdecode(change.path), await _as_left(tree, change)
+                # Nothing tells the user's save during a command from the command's own.
+                if step.watched and now and now.data and _digest(now) == change.after:
+                    inner = f"{int(_time(key) * 1000)}{step.target}/{path}"
+                    aside = await places.set_aside(derived_id(turn)[:8], inner, now.data)
+                await (tree.restore(path, change.before) if change.before else tree.put(path, None))
+                restored.add(shown)
             except ToolError as error:
                 left[shown] = str(error).rstrip(".")
         await services.backend.blobs.delete(key)
     lines = [f"Put back {counted(len(done), 'mounted file')}."] if (done := restored - left.keys()) else []
     lines += [f"Left {path} as it is: {why}." for path, why in list(left.items())[:_NAMED]]
     lines += [f"Left {len(left) - _NAMED:,} more."] if len(left) > _NAMED else []
+    lines += [_ASIDE.format(aside)] if aside else []
     return "\n".join(lines)
 
 
@@ -108,17 +118,14 @@ async def forget(services: Services, session: str, turns: frozenset[str] | None 
             await services.backend.blobs.delete(key)
 
 
-async def _revert(tree: Tree, change: _Change) -> None:
-    path = os.fsdecode(change.path)
+async def _as_left(tree: Tree, change: _Change) -> Version | None:
+    """What is there now. Raises `ToolError` if the change cannot be taken back."""
     if _UNKNOWN in (change.after, _digest(change.before)):
         raise ToolError("it was too large to keep")
-    now = _digest(await _version(tree, path))
-    if now not in (change.after, _digest(change.before)):
+    now = await _version(tree, os.fsdecode(change.path))
+    if _digest(now) not in (change.after, _digest(change.before)):
         raise ToolError("it was changed since")
-    if change.before:
-        await tree.restore(path, change.before)
-    else:
-        await tree.put(path, None)
+    return now
 
 
 async def _version(tree: Tree, path: str) -> Version | None:

@@ -9,6 +9,7 @@ from hydrant.config.schema import PROJECT_MOUNT, Config
 from hydrant.domain.inbox import Request, Rights
 from hydrant.domain.sessions import agent_of
 from hydrant.ports.mounts import Mounts, Unmountable
+from hydrant.sandbox.mounts.git_settings import is_git_settings
 from hydrant.sandbox.mounts.names import BLOCKED, PACKAGES, SETTINGS, matcher
 
 SKILLS = "skills"
@@ -28,7 +29,10 @@ class Mount:
         return f"/mnt/{self.name}"
 
     def hides(self, path: str) -> bool:
-        return any(map(matcher(*self.blocked), path.split("/")))
+        return any(map(matcher(*self.blocked), path.split("/"))) or self.is_git_settings(path)
+
+    def is_git_settings(self, path: str) -> bool:
+        return is_git_settings(f"{self.source}/{path}")
 
     def guards(self, path: str) -> bool:
         parts = path.split("/")

@@ -9,6 +9,7 @@ from functools import cache
 BLOCKED = (
     *(".ssh", ".aws", ".azure", ".gcloud", "gcloud", ".gnupg", ".kube", ".docker", ".hydrant"),
     *(".env*", "*.env", ".netrc", ".npmrc*", ".pypirc", ".pgpass", ".git-credentials", "credentials.json"),
+    *(".gitconfig", ".hgrc", "hgrc"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*.pem", "*.key", "*.p12", "*.pfx", "*.tfstate*"),
 )
 # Python's list of public authorities, without which nothing in a virtual environment can use TLS.
@@ -20,6 +21,8 @@ SETTINGS = (
 )
 # The host runs these too, and no diff shows them.
 PACKAGES = (".venv", "venv", "node_modules")
+# What makes a folder a project, besides a .git.
+BUILD_FILES = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "build.zig", "Makefile")
 # Neither searched nor kept for /undo.
 GENERATED = (".git", ".hg", ".svn", *PACKAGES, "__pycache__", ".*_cache", ".cache", ".tox", ".zig-cache")
 
