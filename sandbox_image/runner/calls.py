@@ -88,13 +88,21 @@ class Runner:
     def retire(self, after: float) -> dict[str, object]:
         """If idle for that long, take no new command from now on, so that stopping cuts none short."""
         with self._lock:
-            idle = time.monotonic() - max(
-                [self._started, self._sync.busy_until, *(job.busy_until for job in self._jobs.values())]
-            )
+            idle = self._idle()
             self._retired = self._retired or idle >= after
             if self._retired:
                 self._sync.retire()
             return {"state": "retired"} if self._retired else {"state": "ready", "idle": max(idle, 0)}
+
+    def is_forgotten(self, after: float) -> bool:
+        """One that a caller has retired stays as long as any other, since its files are yet to be saved."""
+        with self._lock:
+            idle = self._idle()
+        return idle >= after and self.retire(after)["state"] == "retired"
+
+    def _idle(self) -> float:
+        jobs = (job.busy_until for job in self._jobs.values())
+        return time.monotonic() - max(self._started, self._sync.busy_until, *jobs)
 
     def _add(self, name: str) -> Job:
         job = self._jobs[name] = Job()

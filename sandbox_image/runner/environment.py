@@ -55,9 +55,7 @@ class Environment:
             packages = Path.home() / ".local"
             if re.search(r"\buv\s+pip\b", command) and not (packages / "bin" / "python").exists():
                 _make_venv(packages)
-        # Debian's pip refuses even a user's own packages. Where the system is read-only, none can break it.
-        system = {} if os.access("/usr/lib", os.W_OK) else {"PIP_BREAK_SYSTEM_PACKAGES": "1"}
-        return {"NPM_CONFIG_PREFIX": str(packages), "PIP_NO_CACHE_DIR": "1", **system, **env}
+        return {"NPM_CONFIG_PREFIX": str(packages), "PIP_NO_CACHE_DIR": "1", **env}
 
     def private(self, secrets: dict[str, str], folder: str) -> dict[str, str]:
         """For a command with secrets, which must run nothing that an earlier one could have changed."""

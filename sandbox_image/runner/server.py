@@ -87,5 +87,5 @@ def main() -> None:
         try:
             in_background(converse, listener.accept()[0])
         except socket.timeout:
-            if runner.retire(settings["idle"])["state"] == "retired":
+            if runner.is_forgotten(settings["idle"]):
                 return

@@ -22,6 +22,7 @@ from .threads import in_background
 
 SYNC_OPS = ("restore", "scan", "links", "give", "page", "pack", "carry", "settle")
 _WAIT = 6
+_MOST_SPOILED = 1000  # more would not fit into an answer, so the batch is begun anew
 _UNCLAIMED_SECONDS = 120  # how long work that awaits a caller keeps the runner from being idle
 
 Answer = dict[str, object]
@@ -93,7 +94,10 @@ class Sync:
         def upload() -> None:
             archive = Archive(batch, call["packed"])
             archive.post(*call["form"])
-            batch.stored = {"archive": call["archive"], "packed": call["packed"], "spoiled": archive.spoiled}
+            with self._news:
+                if not self._drop_if_spoiled(archive):
+                    about = {"archive": call["archive"], "packed": call["packed"]}
+                    batch.stored = {**about, "spoiled": archive.spoiled}
 
         if not self._working and not batch.stored:
             self._begin(upload)
@@ -104,7 +108,14 @@ class Sync:
         archive = batch.archives[call["archive"]]
         data = base64.b64encode(archive.read(call["most"])).decode()
         self.busy_until = max(self.busy_until, time.monotonic())
+        if self._drop_if_spoiled(archive):
+            return {"state": "again"}
         return {"state": "changes", "data": data, "spoiled": archive.spoiled}
+
+    def _drop_if_spoiled(self, archive: Archive) -> bool:
+        if len(archive.spoiled) > _MOST_SPOILED:
+            self._batch = None
+        return self._batch is None
 
     def _settle(self, batch: Batch, call: dict[str, Any]) -> Answer:
         index = self._index

@@ -18,7 +18,7 @@ from hydrant.domain.errors import ConfigError, ToolError
 from hydrant.domain.inbox import Alarm
 from hydrant.ports.mounts import Bind
 from hydrant.ports.sandboxes import NotYet, Offer, Status, Unreachable
-from hydrant.sandbox import lifecycle, upkeep
+from hydrant.sandbox import lifecycle, starting, upkeep
 from hydrant.wiring.local import Local
 from hydrant.wiring.push import Push
 
@@ -75,7 +75,7 @@ class World:
 
     async def get(self, name, **needs):
         call = SimpleNamespace(services=self.services, session=f"main:named:{name}", tell=self._tell, id=name)
-        return await lifecycle.for_call(call, **needs)
+        return await starting.for_call(call, **needs)
 
     async def waits(self, name, **needs):
         return isinstance(await self.get(name, **needs), Wait)
@@ -154,12 +154,36 @@ async def test_new_settings_or_mounts_replace_a_sandbox_but_not_under_a_command(
     assert len({first.id, *ids}) == 4 and ids[1] == ids[2] == ids[3] and world.cloud.up == {ids[4]}
 
 
+async def test_a_short_job_does_not_shorten_the_time_kept_for_a_long_one(world):
+    as_both_read_it = await world.get("a")
+    await lifecycle.reserve(world.services, as_both_read_it, 4 * 3600)
+    await lifecycle.reserve(world.services, as_both_read_it, 600)
+    assert (await world.get("a")).needed_until > time.time() + 4 * 3600
+
+
+async def test_a_call_does_not_wait_for_a_long_job_to_let_the_sandbox_restart(world):
+    await lifecycle.reserve(world.services, first := await world.get("a"), 3600)
+    with pytest.raises(ToolError, match="kill_job"):
+        await world.get("a", full=True)
+    world.cloud.idle = {"a": 0}
+    assert (await world.get("a", full=True)).id != first.id
+
+
+async def test_a_last_save_that_never_ends_does_not_keep_a_sandbox_for_ever(world, monkeypatch):
+    monkeypatch.setattr("hydrant.sandbox.workspace.flush", lambda *_: asyncio.sleep(0, False))
+    world.cloud.idle = {"a": 5}
+    assert await stopping.retire(world.services, await world.get("a"), 1) is not None
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 400)
+    assert await stopping.retire(world.services, await world.get("a"), 1) is None
+    assert not world.cloud.up
+
+
 async def test_a_session_moves_to_the_full_image_and_stays(world):
     world.cloud.idle = {"a": 0, "b": 0}
     assert [(await world.get("a", full=full)).image for full in (False, True)] == ["base", "full"]
     await lifecycle.discard(world.services, await world.get("a"))
     assert [(await world.get(name)).image for name in "ab"] == ["full", "base"]
-    assert await lifecycle.move_to_full(world.services, "main:named:b")
+    assert await starting.move_to_full(world.services, "main:named:b")
     assert (await world.get("b")).image == "full"
 
 
@@ -169,14 +193,14 @@ async def test_an_image_that_is_not_built_is_said_so_and_costs_no_sandbox(world)
     assert "not built yet" in world.told[0]
     with pytest.raises(ToolError, match="not built yet"):
         await world.get("a", full=True)
-    assert not await lifecycle.move_to_full(world.services, sandbox.root)
+    assert not await starting.move_to_full(world.services, sandbox.root)
     assert world.cloud.up == {sandbox.id}
 
 
 async def test_minutes_count_as_they_pass_and_a_spent_budget_starts_nothing(world, monkeypatch):
     world.configure(budgets={"day": "off", "month": "$0.15"})
     sandbox = await world.get("a")
-    alarm = Alarm("alarm", 0, lifecycle.IDLE_ALARM, sandbox.id)
+    alarm = Alarm("alarm", 0, stopping.IDLE_ALARM, sandbox.id)
     for seconds, spent in [(300, False), (300, False), (480, True)]:  # at two cents a minute
         monkeypatch.setattr(time, "time", lambda at=sandbox.created + seconds: at)
         await upkeep.stop_if_idle(world.services, sandbox.root, alarm)

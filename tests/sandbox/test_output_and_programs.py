@@ -47,6 +47,7 @@ async def test_files_of_output_are_bounded_in_size_and_number(computer):
         ("bash -c 'zig build'", True),
         ("python3 /workspace/.skills/pptx/scripts/thumbnails.py", True),
         ("python3 - <<END\nimport os, openpyxl\nEND", True),
+        ("python3 -c 'import numpy, matplotlib'", False),
         ("grep pandoc notes.txt", False),
         ("echo 'install soffice'; ls docx", False),
     ],

@@ -215,5 +215,22 @@ async def test_it_retires_only_when_every_result_was_fetched_and_then_takes_no_n
     assert not (tmp_path / "more").exists()
 
 
+async def test_once_retired_it_stays_for_its_last_save(runner):
+    assert await runner.ask("retire", idle=0) == {"state": "retired"}
+    await asyncio.sleep(1.5)  # it looks whether to exit after each second without a caller
+    assert await runner.answers()
+
+
+async def test_a_cancellation_that_comes_as_the_connection_opens_is_not_lost(runner):
+    async def connect():
+        streams = await runner.connect()
+        asyncio.get_running_loop().call_soon(calling.cancel)
+        return streams
+
+    calling = asyncio.create_task(exchange(connect, SECRET, '{"op": "ping"}'))
+    with pytest.raises(asyncio.CancelledError):
+        await calling
+
+
 def test_it_exits_by_itself_when_idle(start):
     assert start(idle=0.1).process.wait(60) == 0

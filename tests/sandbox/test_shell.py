@@ -14,7 +14,7 @@ from hydrant.config.reader import Loaded
 from hydrant.config.schema import Config
 from hydrant.domain.events import ToolWaiting
 from hydrant.domain.inbox import Message, Stop
-from hydrant.sandbox import background, lifecycle
+from hydrant.sandbox import background, lifecycle, starting, stopping
 from hydrant.wiring.local import Local
 from tests.support.model_server import Calls, ModelServer
 from tests.support.sandboxes import eventually, new_launch
@@ -178,7 +178,7 @@ async def test_if_the_runner_is_gone_after_a_crash_the_outcome_is_unknown(agent_
     await local.stop((await agent.sandbox()).handle)
     if replaced:
         await lifecycle.discard(agent.services, await agent.sandbox())
-        await lifecycle.obtain(agent.services, SESSION)
+        await starting.obtain(agent.services, SESSION)
     restarted = agent_on(local)
     assert "outcome is unknown" in await restarted.reply(turn)
     assert await restarted.shell("cat log") == "ran"
@@ -220,7 +220,7 @@ async def test_a_task_that_cannot_start_is_a_plain_error(agent_on, fargate, ecs,
     ecs.tasks[0].stop("CannotPullContainerError")
     assert "CannotPullContainerError" in await agent.reply(turn)
 
-    monkeypatch.setattr(lifecycle, "START_SECONDS", 0)
+    monkeypatch.setattr(starting, "START_SECONDS", 0)
     assert "it is still starting" in await agent.shell("echo never")
     assert await none_running(fargate)
 
@@ -274,7 +274,7 @@ async def test_a_runner_cannot_stay_up_by_claiming_to_be_busy(agent_on, local):
 async def test_the_sweep_stops_strays_and_forgotten_sandboxes_only(agent_on, launcher):
     agent = agent_on(launcher)
     await agent.shell("true")
-    forgotten = await eventually(lambda: lifecycle.obtain(agent.services, "main:named:forgotten"))
+    forgotten = await eventually(lambda: starting.obtain(agent.services, "main:named:forgotten"))
     await lifecycle.amend(agent.services, forgotten, needed_until=0)
     await launcher.start(new_launch())
     await agent.runtime.sweep()
@@ -310,7 +310,7 @@ async def test_what_a_background_job_wrote_outlives_its_task(agent_on, fargate):
 
 
 async def test_a_turn_waits_for_a_free_sandbox_and_its_chat_hears_why(agent_on, local, monkeypatch):
-    monkeypatch.setitem(lifecycle._SPARE_SECONDS, False, 0.2)
+    monkeypatch.setitem(stopping._SPARE_SECONDS, False, 0.2)
     agent, other = agent_on(local, at_once=1), "main:named:other"
     slow, queued = await agent.slow_command(), await agent.send("echo next", other)
 

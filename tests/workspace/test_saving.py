@@ -96,14 +96,6 @@ async def test_tools_need_no_sandbox_and_agree_with_one_that_runs(site):
     assert await site.shell("ls") == "job.done"
 
 
-async def test_what_a_background_job_wrote_is_saved_before_an_idle_sandbox_stops(embedded, tmp_path):
-    await embedded.shell("true")
-    (tmp_path / "home" / "workspaces" / derived_id(SESSION) / "late").write_text("1")
-    await lifecycle.retire(embedded.services, await lifecycle.find(embedded.services, SESSION), 0)
-    assert not await lifecycle.find(embedded.services, SESSION)
-    assert await embedded.paths() == ["late"]
-
-
 async def test_what_changed_in_a_sandbox_that_ended_by_itself_is_kept_and_blamed_on_no_turn(
     embedded, tmp_path
 ):

@@ -23,7 +23,9 @@ async def exchange(connect: Callable[[], Awaitable[Streams]], secret: str, reque
     sent = False
     try:
         async with asyncio.timeout(CALL_SECONDS):
-            reader, writer = await asyncio.wait_for(connect(), _CONNECT_SECONDS)
+            # Not `wait_for`, which before Python 3.12 loses a cancellation that comes as it succeeds.
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                reader, writer = await connect()
             try:
                 nonce = secrets.token_hex(16).encode()
                 greeting = await _post(reader, writer, "/hello", nonce)

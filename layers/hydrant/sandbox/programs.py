@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hydrant.agent.context import Call
 from hydrant.domain.sessions import root_of
-from hydrant.sandbox import lifecycle
+from hydrant.sandbox import starting
 
 
 class Source(NamedTuple):
@@ -44,7 +44,8 @@ _FULL = frozenset({"zig", *(name for name, source in _PROGRAMS.items() if source
 
 _MENTIONED = re.compile(rf"\b(?:{'|'.join(sorted(_FULL))})\b")
 _SKILL = re.compile(r"\.skills/(?:pdf|xlsx|docx|pptx|office-workflows)\b")
-_IMPORTED = re.compile(rf"\b(?:import|from) +(?:\w+ *, *){{0,20}}(?:{'|'.join(_MODULES)})\b")
+_FULL_MODULES = sorted(_MODULES.keys() - {"matplotlib", "numpy", "PIL"})  # the base image can plot
+_IMPORTED = re.compile(rf"\b(?:import|from) +(?:\w+ *, *){{0,20}}(?:{'|'.join(_FULL_MODULES)})\b")
 # As bash, sh and Python say it.
 _NO_PROGRAM = re.compile(
     r": (?:exec: )?(\w{1,20}): (?:command )?not found$|^FileNotFoundError: \[Errno 2\] [\w ]+: '(\w{1,20})'$",
@@ -81,7 +82,7 @@ async def advice(call: Call, output: str) -> str:
     if not (name := program or module):
         return ""
     root = root_of(call.session)
-    if (name in _FULL or name in _MODULES) and await lifecycle.move_to_full(call.services, root):
+    if (name in _FULL or name in _MODULES) and await starting.move_to_full(call.services, root):
         return (
             f"\n[{name} is in the full image, to which this session moves with its next command. Its files "
             "come along. Nothing was run again: see what the command has done so far, then repeat the rest.]"

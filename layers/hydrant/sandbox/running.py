@@ -3,7 +3,6 @@ runner never runs a call twice. So the tool can be repeated, and the job cannot.
 """
 
 import re
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -17,8 +16,8 @@ from hydrant.domain.records import Record, encode
 from hydrant.domain.redaction import redact_cut
 from hydrant.domain.sessions import agent_of, root_of
 from hydrant.ports.sandboxes import CALL_SECONDS, Unreachable
-from hydrant.sandbox import lifecycle, mounts, workspace
-from hydrant.sandbox.lifecycle import GRACE_SECONDS, STARTING, Answer, Sandbox
+from hydrant.sandbox import lifecycle, mounts, starting, stopping, workspace
+from hydrant.sandbox.lifecycle import GRACE_SECONDS, Answer, Sandbox
 
 MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
 MAX_MESSAGE_BYTES = 400_000
@@ -126,7 +125,7 @@ async def _deliver(call: Call, job: Job, patience: float | None) -> tuple[Sandbo
     job.check()
     binds = await mounts.binds(call.services, call.session, call.request)
     for _ in range(2):  # a sandbox that ended since its last use is replaced at once
-        sandbox = await lifecycle.for_call(call, full=job.full, binds=binds)
+        sandbox = await starting.for_call(call, full=job.full, binds=binds)
         if isinstance(sandbox, Wait):
             return sandbox
         try:
@@ -150,8 +149,9 @@ async def _deliver(call: Call, job: Job, patience: float | None) -> tuple[Sandbo
             if report.state != "retired":
                 return sandbox, report, binding
             await call.save("")
-            await lifecycle.discard(call.services, sandbox)
-    return STARTING
+            if await stopping.retire(call.services, sandbox, 0) is not None:
+                break
+    return starting.STARTING
 
 
 async def cancel(call: Call) -> None:
@@ -165,11 +165,7 @@ async def cancel(call: Call) -> None:
 async def _bind(call: Call, sandbox: Sandbox, seconds: int) -> Binding:
     binding = Binding(sandbox.id, seconds)
     await call.save(encode(binding).decode())
-    needed = int(time.time()) + seconds + GRACE_SECONDS
-    if needed > sandbox.needed_until:
-        # Reserving further ahead than is needed spares the next calls this write.
-        until = max(needed + GRACE_SECONDS, sandbox.needed_until)
-        await lifecycle.amend(call.services, sandbox, needed_until=until)
+    await lifecycle.reserve(call.services, sandbox, seconds)
     return binding
 
 
@@ -187,7 +183,6 @@ async def _resume(call: Call, job: Job, wait: float) -> tuple[Sandbox, Report, B
     except Unreachable:
         return await _lost_touch(call, sandbox, binding)
     if report.state == "retired":
-        await lifecycle.discard(call.services, sandbox)
         raise ToolError("The sandbox stopped before the command reached it. Nothing was run. Try again.")
     return sandbox, report, binding
 

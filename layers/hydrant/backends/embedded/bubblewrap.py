@@ -14,8 +14,7 @@ from hydrant.ports.sandboxes import CannotStart, Shape
 ENVIRONMENT = {
     "HOME": "/workspace",
     "LANG": "C.UTF-8",
-    # What a command installs for itself lands in the workspace.
-    "NPM_CONFIG_PREFIX": "/workspace/.local",
+    # Debian's pip refuses even a user's own packages. The system is read-only here, so none can break it.
     "PIP_BREAK_SYSTEM_PACKAGES": "1",
     "PATH": "/workspace/.local/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin:/run/hydrant/bin",
 }
@@ -109,8 +108,8 @@ def _bound(bind: Bind) -> Iterator[str]:
     yield from ("--bind" if bind.writable else "--ro-bind", bind.source, bind.target)
     for path in bind.read_only:
         yield from ("--ro-bind", f"{bind.source}/{path}", f"{bind.target}/{path}")
-    for path in bind.hidden_files:
-        yield from ("--ro-bind", bind.blank, f"{bind.target}/{path}")
+    for path, cover in bind.covers():
+        yield from ("--ro-bind", cover, f"{bind.target}/{path}")
     for path in bind.hidden_folders:
         yield from ("--tmpfs", f"{bind.target}/{path}", "--remount-ro", f"{bind.target}/{path}")
 

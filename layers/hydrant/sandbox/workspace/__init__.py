@@ -5,7 +5,7 @@ from contextlib import suppress
 from hydrant.agent.context import Call, Services
 from hydrant.domain.errors import ToolError
 from hydrant.domain.sessions import root_of
-from hydrant.sandbox import lifecycle
+from hydrant.ports.sandboxes import Unreachable
 from hydrant.sandbox.workspace.commits import Author
 from hydrant.sandbox.workspace.copies import catch_up, flush, gather, save
 from hydrant.sandbox.workspace.history import changed_in_turn
@@ -20,6 +20,7 @@ __all__ = [
     "flush",
     "open_files",
     "open_files_of",
+    "recover",
     "save",
 ]
 
@@ -43,11 +44,21 @@ async def add_upload(services: Services, session: str, message: str, name: str, 
 async def current(services: Services, session: str) -> Store:
     """The session's workspace, with whatever its sandbox had not saved yet."""
     await gather(services, session)
-    store, root = await Store.of(services.backend, session), root_of(session)
-    if store.head.number or not await services.backend.sandboxes.holds_files(root):
-        return store
-    # A folder that was never saved. Only a runner reads it; if none can start, the first that does will.
-    with suppress(ToolError):
-        await lifecycle.obtain(services, root)
+    store = await Store.of(services.backend, session)
+    return await store.again() if not store.head.number and await recover(services, session) else store
+
+
+async def recover(services: Services, session: str) -> bool:
+    """Save what lies in a folder that outlasted its sandbox. False if there is no such folder.
+
+    Only a runner reads it. If none can start now, the first that does will.
+    """
+    if not await services.backend.sandboxes.holds_files(root := root_of(session)):
+        return False
+    from hydrant.sandbox import starting  # which builds on this package
+
+    with suppress(ToolError, Unreachable):
+        if sandbox := await starting.obtain(services, root):
+            await catch_up(services, sandbox)
     await gather(services, session)
-    return await store.again()
+    return True

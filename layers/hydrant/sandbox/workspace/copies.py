@@ -55,11 +55,13 @@ async def save(call: Call, sandbox: Sandbox) -> str | None:
 
 
 async def flush(services: Services, sandbox: Sandbox) -> bool:
-    """Save what background jobs wrote, under the turn of the last job. False while that goes on."""
-    try:
-        return await _save(services, sandbox, secrets.token_hex(8), None, whole=True) is not None
-    except Unreachable:
-        return True
+    """Save what jobs left running wrote, under the last one's turn. False until then. Raises `Unreachable`.
+
+    Every file is looked at, as a write through a mapping leaves no other sign.
+    """
+    asker = f"last before {sandbox.needed_until}"
+    report = await _pursue(services, sandbox, None, "scan", asker=asker, whole=True)
+    return report is not None and report.state == "done"
 
 
 async def gather(services: Services, session: str) -> str:
@@ -85,11 +87,8 @@ async def drop(services: Services, root: str) -> None:
     await services.backend.sandboxes.erase(root)
 
 
-async def _save(
-    services: Services, sandbox: Sandbox, asker: str, turn: str | None, whole: bool = False
-) -> str | None:
-    """With `whole`, every file is looked at, as a write through a mapping leaves no other sign."""
-    report = await _pursue(services, sandbox, None, "scan", turn, asker=asker, whole=whole)
+async def _save(services: Services, sandbox: Sandbox, asker: str, turn: str | None) -> str | None:
+    report = await _pursue(services, sandbox, None, "scan", turn, asker=asker, whole=False)
     if report and report.state == "failed":
         return f"[The changes to the workspace are not saved yet ({report.note}). The next call tries again.]"
     return report.note if report else None

@@ -26,6 +26,11 @@ from hydrant.ports.sandboxes import BASE, FULL, CannotStart, Launch, NotYet, Off
 
 _CLIENT_NEEDS = ("PATH", "HOME", "TMPDIR", "SSH_AUTH_SOCK", "DOCKER_", "CONTAINER", "XDG_", "DBUS_")
 _ROOTLESS = {"docker": "{{.SecurityOptions}}", "podman": "{{if .Host.Security.Rootless}}rootless{{end}}"}
+# Hiding the name host.docker.internal would leave its address, which no option of `run` closes.
+_LOOPBACK = (
+    "Commands in this sandbox can reach services that listen on this machine's localhost. "
+    "`sandbox.network: none` prevents that."
+)
 _BOOTSTRAP = """\
 import json, os, runpy, socket, sys
 settings = json.loads(sys.stdin.buffer.readline())
@@ -74,7 +79,8 @@ class Engine:
                 tried = (folder / "process").exists()
                 (folder / "process").unlink(missing_ok=True)
                 if self._ask("image", "inspect", "--format", "{{.Id}}", tag) is not None:
-                    return Offer(shape.image)
+                    in_a_vm = shape.network == "internet" and not processes.LINUX
+                    return Offer(shape.image, _LOOPBACK if in_a_vm else "")
                 if tried:
                     raise processes.failure(f"Making the image {tag}", folder)
                 (folder / "log").write_text("")
@@ -172,8 +178,8 @@ def _mounts(shape: Shape, workspace: Path) -> Iterator[str]:
         yield _bind(bind.source, bind.target, writable=bind.writable)
         for path in bind.read_only:
             yield _bind(f"{bind.source}/{path}", f"{bind.target}/{path}", writable=False)
-        for path in bind.hidden_files:
-            yield _bind(bind.blank, f"{bind.target}/{path}", writable=False)
+        for path, cover in bind.covers():
+            yield _bind(cover, f"{bind.target}/{path}", writable=False)
         for path in bind.hidden_folders:
             # Not a tmpfs, into which Podman would copy what it covers.
             (empty := workspace.parent / ".empty").mkdir(exist_ok=True)

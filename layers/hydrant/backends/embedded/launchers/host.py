@@ -45,7 +45,6 @@ class Host:
             env = {
                 "HOME": str(workspace),
                 "LANG": "C.UTF-8" if processes.LINUX else "en_US.UTF-8",
-                "NPM_CONFIG_PREFIX": str(workspace / ".local"),
                 "PATH": os.pathsep.join(programs),
                 "HYDRANT_RUNNER": json.dumps(settings),
             }

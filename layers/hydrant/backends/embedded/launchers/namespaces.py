@@ -96,9 +96,8 @@ class Bubblewrap:
             with suppress(ProcessLookupError), ExitStack() as stack:
                 process = os.pidfd_open(pid)
                 stack.callback(os.close, process)
-                if processes.living(
-                    folder
-                ):  # the descriptor holds on to one process, so it is sure to be ours
+                # The descriptor holds on to one process, so after this look it is sure to be ours.
+                if processes.living(folder):
                     signal.pidfd_send_signal(process, signal.SIGKILL)
                     processes.readable(process)
 
