@@ -74,7 +74,8 @@ class HydrantStack(Stack):
         uses = [*rows, storage.blobs("GetObject PutObject DeleteObject", _PAYLOADS), rings.sending, FINISHING]
         steps = Function(self, "fanout", layer, uses, megabytes=512, seconds=120, in_ring_cycle=True)
         # One worker stays free for chats.
-        fanout = FanOut(self, steps, settings.workers - 1)
+        seats = settings.workers - 1
+        fanout = FanOut(self, steps, seats)
 
         uses = [*state, schedules.arming, rings.reviving, sandboxes.sweeping]
         # The sweep builds a whole back end, so it is told of two things that it may not use.
@@ -84,7 +85,7 @@ class HydrantStack(Stack):
         schedules.sweep_daily(timers)
 
         uses = [*state, storage.secrets(), rings.receiving, schedules.arming, fanout.running]
-        uses += [sandboxes.running, _bedrock(), mounting(allowlist)]
+        uses += [sandboxes.running, _bedrock(), mounting(allowlist), Access({"HYDRANT_SEATS": str(seats)})]
         uses.append(storage.anchors(reading=True))
         worker = Function(
             self, "worker", layer, uses, megabytes=1024, seconds=settings.worker_seconds, in_ring_cycle=True

@@ -339,14 +339,19 @@ class TelegramServer(ChatServer):
 
     def _edit_text(self, parameters):
         (chat, _), (text, way) = self._place(parameters), _seen(parameters)
-        if not (old := self.standing.get((chat, int(parameters["message_id"])))):
+        wanted = chat, int(parameters["message_id"])
+        posted = next((sent for sent in self.messages if (sent.chat, sent.id) == wanted), None)
+        if not (old := self.standing.get(wanted) or posted):
             raise _refusal(400, "message to edit not found")
         self._count(chat)
         if (old.parameters.get("text"), old.buttons) == (parameters.get("text"), _buttons(parameters)):
             raise _refusal(400, "message is not modified")
         new = Sent(chat, old.thread, text, parameters, old.id, _buttons(parameters), way)
-        self.standing[chat, old.id] = new
-        self.previews.append(new)
+        if posted:
+            self.messages[self.messages.index(posted)] = new
+        else:
+            self.standing[wanted] = new
+            self.previews.append(new)
         return True
 
     def _get_file(self, parameters):

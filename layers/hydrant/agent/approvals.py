@@ -11,7 +11,7 @@ from hydrant.domain.events import Choice, Settlement
 from hydrant.domain.inbox import Results, Rights, Role
 from hydrant.domain.records import Record, stamp
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import agent_of, root_of
+from hydrant.domain.sessions import agent_of, derived_id, root_of
 from hydrant.ports.table import ConditionFailed, Equals, Key, Missing, Put, Table, Update, Value
 
 PARTITION = "approvals"
@@ -50,6 +50,11 @@ class Approval(Record, frozen=True):
     def open_to(self, sender: str, rights: Rights) -> bool:
         is_asker = rights.role == self.role == "member" and (rights.person or sender) == self.person
         return rights.can_approve and (is_asker or rights.role == "owner")
+
+
+def prefix_of(root: str, turn: str) -> str:
+    """How the ids of a root turn's approvals start, so that they are read without all the others."""
+    return derived_id(root, turn)[:4]
 
 
 class UnknownApproval(HydrantError):
@@ -94,7 +99,7 @@ class Approvals:
 
     async def task_scopes(self, root: str, turn: str) -> set[str]:
         """What was approved for a root turn's task, whichever of its sessions asked."""
-        rows = await self._table.query(PARTITION)
+        rows = await self._table.query(PARTITION, prefix_of(root, turn))
         approved = [row for row in rows if (row["status"], row["turn"]) == ("task", turn)]
         return {scope for row in approved if root_of(row["session"]) == root for scope in row["scopes"]}
 

@@ -1,12 +1,13 @@
 """Puts a step's calls to the policy, and asks a person about those that need it. Only what passes can run."""
 
+import asyncio
 import math
 import time
 from dataclasses import dataclass
 from typing import Any
 
 from hydrant.agent import policy, questions
-from hydrant.agent.approvals import Approval, Approvals
+from hydrant.agent.approvals import Approval, Approvals, prefix_of
 from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
 from hydrant.agent.grants import Grants
@@ -69,8 +70,8 @@ class Gate:
         waiting = next(reversed(state.queue.values()), None)
         if not waiting or waiting.reminded or not state.questions:
             return
-        pending = await self._approvals.pending(self._agent)
-        if approval := next((each for each in pending if each.id in state.questions), None):
+        asked = await asyncio.gather(*map(self._approvals.find, dict.fromkeys(state.questions)))
+        if approval := next((each for each in asked if each and not each.settlement), None):
             name, request = approval.id, waiting.request
             text = f"Your message waits for an answer to this, or for /stop.\n\n{approval.prompt}"
             buttons = questions.buttons(name, approval.scopes)
@@ -160,7 +161,7 @@ class Gate:
                 "Other people have written here, so what is always allowed does not count until /reset."
             )
         seconds = self._services.config.permissions.approval_seconds
-        name = derived_id(session, request.id, *lines)[:12]
+        name = prefix_of(root_of(session), request.root.turn) + derived_id(session, request.id, *lines)[:8]
         text = questions.question(name, list(lines.values()), scopes, why, math.ceil(seconds / 60))
         until = int(time.time()) + seconds
         # The calls must be in the journal before anybody is asked about them.

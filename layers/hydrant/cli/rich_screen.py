@@ -37,7 +37,7 @@ class RichScreen(Screen):
         self._streamed = ""  # the text of steps that the journal has not confirmed yet
         self._taken = 0  # how much of it the blocks have
         self._said: list[str] = []
-        self._turn = self._status = ""
+        self._turn = self._status = self._tasks = ""
         self._calls: dict[str, ev.Call] = {}
         self._folded: list[tuple[ev.Call, ev.ToolFinishedEvent]] = []
         self._frame: asyncio.TimerHandle | None = None
@@ -67,6 +67,8 @@ class RichScreen(Screen):
                 self._status = self._working()
             case ev.ToolWaitingEvent():
                 self._status = f"waiting for {event.reason}"
+            case ev.ProgressEvent():
+                self._tasks = "" if event.ended else event.text
             case ev.ToolFinishedEvent():
                 call = self._calls.pop(event.call, ev.Call(event.call, "tool", "{}"))
                 self._print(drawing.tool_block(call, event, self.verbose))
@@ -130,6 +132,9 @@ class RichScreen(Screen):
             lines = self._lines(Text(f"… {status}", "dim", no_wrap=True, overflow="ellipsis"))
         else:
             lines = []
+        if self._tasks and not text:
+            tasks = Text(harmless(self._tasks), "dim", no_wrap=True, overflow="ellipsis")
+            lines = self._lines(tasks)[: max(self._console.height - 6, 1)] + lines
         self._stage.show("".join(lines))
         self._frame, self._drawn_at = None, asyncio.get_running_loop().time()
 

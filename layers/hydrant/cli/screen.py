@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import click
 
-from hydrant.client.events import ModelEvent, PublicEvent, ReplyEvent, ToolWaitingEvent
+from hydrant.client.events import ModelEvent, ProgressEvent, PublicEvent, ReplyEvent, ToolWaitingEvent
 
 # A model's or a tool's text must not be able to drive the terminal, or to reorder what it shows.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -37,6 +37,8 @@ class Screen:
                     self.aside(f"· {line if len(line) <= _CALL_WIDTH else line[: _CALL_WIDTH - 1] + '…'}")
             case ToolWaitingEvent(reason=reason):
                 self.aside(f"· waiting for {reason}")
+            case ProgressEvent(text=text):
+                self.aside(text)
 
     def answer(self, reply: ReplyEvent) -> None:
         if reply.text:

@@ -84,6 +84,14 @@ class ReplyEvent(_Event, frozen=True, tag="reply"):
     files: tuple[SentFile, ...] = ()
 
 
+class ProgressEvent(_Event, frozen=True, tag="progress"):
+    """How a turn's sub-agents stand. Each of these takes the place of the turn's last."""
+
+    turn: str
+    text: str
+    ended: bool  # none of them is under way
+
+
 class ApprovalAskedEvent(_Event, frozen=True, tag="approval_asked"):
     """Calls of this turn, or of one of its sub-agents, wait for approval."""
 
@@ -122,6 +130,7 @@ PublicEvent = (
     | ToolWaitingEvent
     | ToolFinishedEvent
     | ReplyEvent
+    | ProgressEvent
     | ApprovalAskedEvent
     | ApprovalSettledEvent
     | TurnEndedEvent

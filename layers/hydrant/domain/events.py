@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hydrant.domain.inbox import Address, Alarm, Button, CallResult, File, Item, Message
+from hydrant.domain.inbox import Address, Alarm, Button, CallResult, File, Item, Live, Message
 from hydrant.domain.records import Record
 from hydrant.domain.transcript import Medium, ModelReply, ToolSpec
 
@@ -190,7 +190,7 @@ class Reply(Record, frozen=True, tag="reply"):
     files: tuple[File, ...] = ()
     interim: bool = False  # it takes the place of its turn's preview, though the answer is still to come
     for_owners: bool = False  # it answers an owner's command, which may show what members cannot see
-    live: bool = False  # it is the new text of its turn's one progress message
+    live: Live = ""  # it is the new text of its turn's one progress message
     source: str = ""  # the errand that it comes from. The model is told of it with the next request.
     sender: str = ""  # on whose behalf that errand ran
     untrusted: bool = False  # that errand had read outside content

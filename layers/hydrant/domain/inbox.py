@@ -7,6 +7,7 @@ from hydrant.domain.transcript import ToolCall
 
 Role = Literal["owner", "member", "stranger"]
 Mode = Literal["default", "auto", "readonly"]
+Live = Literal["", "running", "ended"]
 TaskRole = Literal["reading", "writing", "review", "advice", "debug", "general"]
 
 
@@ -175,7 +176,7 @@ class Notice(Record, frozen=True, tag="notice"):
     buttons: tuple[Button, ...] = ()
     approval: str = ""
     ends_command: bool = False  # it is the late answer to an owner's command
-    live: bool = False  # as for a reply
+    live: Live = ""  # as for a reply
     # The rest are as in a reply.
     markdown: bool = False
     files: tuple[File, ...] = ()

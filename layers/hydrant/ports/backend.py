@@ -26,3 +26,4 @@ class Backend:
     mounts: Mounts
     lease_seconds: float = 30  # how long a dead worker holds up its session
     slowest_poll: float = 60  # the longest pause between two looks at a running job
+    seats: int | None = None  # how many workers may be on sessions below a root, where workers are few

@@ -75,8 +75,8 @@ class Intake:
                 return [ev.Received(msgspec.structs.replace(item, dry_run=True))]
             case Notice(about=about, ends_command=True):
                 return [ev.Reply(item.text, about.reply_to, about.turn, "finished", for_owners=True)]
-            case Notice(about=about, live=True):
-                return [ev.Reply(item.text, about.reply_to, about.turn, live=True)]
+            case Notice(about=about, live=live) if live:
+                return [ev.Reply(item.text, about.reply_to, about.turn, live=live)]
             case Notice(about=about):
                 carried = {name: getattr(item, name) for name in _CARRIED}
                 return [ev.Reply(item.text, about.reply_to, about.turn, **carried)]

@@ -10,7 +10,7 @@ from hydrant.agent.registry import Holding
 from hydrant.agent.state import State
 from hydrant.domain.errors import BackendError, first_of
 from hydrant.ports.rings import Ring
-from hydrant.sessions import keys, orders
+from hydrant.sessions import keys, orders, seats
 from hydrant.sessions.anchoring import anchor
 from hydrant.sessions.journal import Folded, SessionJournal
 from hydrant.sessions.lease import Lease, LeaseLost
@@ -40,6 +40,13 @@ class Worker:
 
     async def answer(self, ring: Ring, deadline: float = math.inf) -> None:
         """The ring may be deleted if this returns, and must come back if it raises."""
+        async with seats.seated(self._backend, ring.session) as admitted:
+            if admitted:
+                await self._answer(ring, deadline)
+            else:
+                await self._backend.rings.send(ring.session, seats.pause())
+
+    async def _answer(self, ring: Ring, deadline: float) -> None:
         # The holder will most likely see whatever rang. This ring is for the case that it dies first.
         delay = self._backend.lease_seconds / 2
         try:

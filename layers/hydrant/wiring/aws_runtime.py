@@ -44,4 +44,5 @@ class CurrentRuntime:
             fanout=resources.fanout(),
             sandboxes=fargate_sandboxes(resources.clients, resources.env),
             secrets=resources.secrets(_KEEP_SECRETS_SECONDS),
+            seats=int(env["HYDRANT_SEATS"]) if "HYDRANT_SEATS" in env else None,
         )

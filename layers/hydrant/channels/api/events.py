@@ -13,6 +13,7 @@ from hydrant.client.events import (
     MessageEvent,
     ModelEvent,
     Page,
+    ProgressEvent,
     PublicEvent,
     ReplyEvent,
     SentFile,
@@ -123,6 +124,8 @@ def _single(entry: journal.Entry, limit: int) -> PublicEvent | None:
             offered = {"deny", *(button.command.split()[-1] for button in buttons)}
             choices = tuple(choice for choice in get_args(journal.Choice) if choice in offered)
             return ApprovalAskedEvent(*when, approval, turn, text, choices)
+        case journal.Reply(turn=turn, text=text, live=live) if live:
+            return ProgressEvent(*when, turn, text, live == "ended")
         case journal.ApprovalSettled(approval=approval, outcome=outcome, by=by, reason=reason):
             return ApprovalSettledEvent(*when, approval, outcome, by, reason)
         case journal.Reply(turn=turn, text=text, ending=ending) as reply:

@@ -67,6 +67,14 @@ class DiscordChannel:
             shown = await self._create(to, body, derived_id(to.chat, preview.turn))
         return Shown(shown["id"], _PREVIEW_SECONDS)
 
+    async def put(self, to: Address, text: str, handle: str, key: str) -> str:
+        # An interaction's token would run out while the work goes on.
+        if not to.chat or to.reader:
+            raise Refused("The bot cannot post where the question was asked")
+        body = messages.quiet(text)
+        shown = await (self._edit(to.chat, handle, body) if handle else self._create(to, body, key))
+        return str(shown["id"])
+
     async def fetch(self, attachment: Attachment, limit: int) -> bytes:
         return await self._rest.download(attachment.source, limit)
 

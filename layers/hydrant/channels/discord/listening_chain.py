@@ -110,6 +110,9 @@ class Heeding:
     async def preview(self, to: Address, preview: Preview) -> Shown:
         return await self._channel.preview(to, preview)
 
+    async def put(self, to: Address, text: str, handle: str, key: str) -> str:
+        return await self._channel.put(to, text, handle, key)
+
     async def fetch(self, attachment: Attachment, limit: int) -> bytes:
         return await self._channel.fetch(attachment, limit)
 

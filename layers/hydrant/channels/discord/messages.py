@@ -23,6 +23,7 @@ _STATUS = 220
 _PREVIEW = 1500
 # An embed makes Discord fetch a URL that the model wrote, which could carry data out.
 _SUPPRESS_EMBEDS = 4
+_SUPPRESS_NOTIFICATIONS = 4096
 _BUTTONS_IN_A_ROW = 5
 # The colon too: within a URL that Discord recognises, it would show the backslashes.
 _ANY_MARKUP = re.compile(r"[\\*_~`|\[<>#@:-]|(?<=\d)\.(?= )")
@@ -90,6 +91,12 @@ def preview(to: Address, text: str = "", status: str = "") -> Body:
     written = f"{markdown.to_discord(newest)}\n" if newest else ""
     doing = _line(status, _STATUS) or ("Writing…" if written else "Thinking…")
     return message(f"{question(to)}{written}-# {doing}", (STOP,), to)
+
+
+def quiet(text: str) -> Body:
+    """Plain text that notifies nobody. What does not fit one message is left out."""
+    body = message(_literal(parts(text, is_markdown=False)[0]))
+    return body | {"flags": body["flags"] | _SUPPRESS_NOTIFICATIONS}
 
 
 def is_preview(shown: Body) -> bool:

@@ -47,6 +47,10 @@ class TelegramChannel:
     async def preview(self, to: Address, preview: Preview) -> Shown:
         return await previews.show(self._api, to, preview)
 
+    async def put(self, to: Address, text: str, handle: str, key: str) -> str:
+        with translated():
+            return await previews.put(self._api, to, handle, text)
+
     async def fetch(self, attachment: Attachment, limit: int) -> bytes:
         return await self._api.download(attachment.source, attachment.size, limit)
 

@@ -56,31 +56,41 @@ async def _draft(api: BotApi, to: Address, turn: str, text: str, status: str) ->
     await api.first_taken(*[("sendRichMessageDraft", rich)] * bool(text), ("sendMessageDraft", simple))
 
 
-async def _message(api: BotApi, to: Address, handle: str, text: str, status: str) -> str:
-    async def put(content: str, mode: str | None) -> str:
-        if not handle:
-            sent = await api.bot.send_message(
-                **place(to),
-                text=content,
-                parse_mode=mode,
-                link_preview_options=NO_PREVIEW,
-                reply_markup=_STOP,
-                disable_notification=True,
-            )
-            return str(sent.message_id)
-        try:
-            await api.bot.edit_message_text(
-                content, to.chat, int(handle), None, mode, _STOP, link_preview_options=NO_PREVIEW
-            )
-        except BadRequest as error:
-            if "not modified" not in error.message:
-                raise
-        return handle
+async def put(
+    api: BotApi,
+    to: Address,
+    handle: str,
+    content: str,
+    mode: str | None = None,
+    buttons: InlineKeyboardMarkup | None = None,
+) -> str:
+    """Edit the message `handle`, or send a silent one."""
+    if not handle:
+        sent = await api.bot.send_message(
+            **place(to),
+            text=content,
+            parse_mode=mode,
+            link_preview_options=NO_PREVIEW,
+            reply_markup=buttons,
+            disable_notification=True,
+        )
+        return str(sent.message_id)
+    try:
+        await api.bot.edit_message_text(
+            content, to.chat, int(handle), None, mode, buttons, link_preview_options=NO_PREVIEW
+        )
+    except BadRequest as error:
+        if "not modified" not in error.message:
+            raise
+    return handle
 
+
+async def _message(api: BotApi, to: Address, handle: str, text: str, status: str) -> str:
+    show = partial(put, api, to, handle, buttons=_STOP)
     try:
         return await api.first_taken(
-            ("sendMessage", partial(put, _html(text, status), "HTML")),
-            ("sendMessage", lambda: put(_joined(text and markdown.to_plain(text), status), None)),
+            ("sendMessage", partial(show, _html(text, status), "HTML")),
+            ("sendMessage", lambda: show(_joined(text and markdown.to_plain(text), status))),
         )
     except Unconfirmed:
         if handle:

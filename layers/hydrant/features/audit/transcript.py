@@ -32,7 +32,7 @@ class _View:
         match event := entry.event:
             case ev.Received(item=Message() as message) if self._admit(message):
                 return ev.Received(Message(message.id, message.text, message.sender, speaker=message.speaker))
-            case ev.Reply(turn=turn, to=to) if not event.approval:
+            case ev.Reply(turn=turn, to=to) if not (event.approval or event.live):
                 if turn in self._turns or not (turn or (to and not to.chat)):
                     return ev.Reply(event.text, turn=turn, ending=event.ending)
             case ev.ModelReplied(turn=turn, reply=reply) if self._turns.get(turn) and reply.message.calls:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from hydrant.agent.context import Call, Services
-from hydrant.domain.inbox import Address, Alarm, Notice, Origin
+from hydrant.domain.inbox import Address, Alarm, Live, Notice, Origin
 from hydrant.domain.records import encode
 from hydrant.domain.text import split
 from hydrant.features.subagents import listing
@@ -15,7 +15,7 @@ from hydrant.sessions.tasks import progress, rows
 
 _NOTE_CHARACTERS = 100
 _LINES = 10
-_MESSAGE_UNITS = 1900  # Discord takes 2,000
+_MESSAGE_UNITS = 4000  # Telegram takes 4,096
 
 
 async def report_progress(call: Call, text: Annotated[str, Meta(min_length=1)]) -> str:
@@ -42,10 +42,11 @@ async def show(services: Services, session: str, alarm: Alarm) -> None:
     tasks = [task for task in await rows.tree(table, session) if task.turn == turn]
     if not tasks or "shown_at" not in row:
         return
-    title = "Tasks ended" if all(task.over for task in tasks) else "Tasks"
+    live: Live = "ended" if all(task.over for task in tasks) else "running"
+    title = "Tasks ended" if live == "ended" else "Tasks"
     whole = "\n".join([f"{title}: {listing.summary(tasks)}", *listing.lines(tasks, _LINES, details=False)])
     text = split(whole, _MESSAGE_UNITS)[0]
     if text != row.get("shown"):
         about = Origin(turn, msgspec.json.decode(row["shown_at"], type=Address | None))
-        await services.inbox.send(session, Notice(f"shown-{alarm.id}", text, about, live=True))
+        await services.inbox.send(session, Notice(f"shown-{alarm.id}", text, about, live=live))
         await table.update(Update(rows.turn_key(session, turn), set={"shown": text}))

@@ -1,6 +1,7 @@
 """Records tasks within the limits, and hands them to a fan-out."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Address, Assignment, Message
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import child_session, derived_id
-from hydrant.ports.table import AnyOf, Below, ConditionFailed, Missing, Put, Update
+from hydrant.ports.table import AllOf, AnyOf, Below, ConditionFailed, Equals, Missing, Put, Update
 from hydrant.sessions import payloads
 from hydrant.sessions.inbox import MAX_CHARACTERS
 from hydrant.sessions.redacting import redacted
@@ -77,10 +78,13 @@ async def enter(services: Services, session: str, request: Message, order: Order
         "room": order.room,
         "created": known.created if known else rows.now(),
     }
-    await table.write(
-        Put(rows.brief_key(session, order.id), rows.marks(session) | brief),
-        Put(rows.key(session, order.id), row),
-    )
+    unstarted = AllOf((rows.NO_SESSION, AnyOf((Missing(), Equals("state", "waiting")))))
+    # A worker that was paused here must not bring back a task that has since ended.
+    with contextlib.suppress(ConditionFailed):
+        await table.write(
+            Put(rows.brief_key(session, order.id), rows.marks(session) | brief),
+            Put(rows.key(session, order.id), row, when=unstarted),
+        )
 
 
 async def launch(services: Services, session: str, ids: Sequence[str]) -> None:
