@@ -18,7 +18,7 @@ from hydrant.domain.errors import ConfigError, ToolError
 from hydrant.domain.inbox import Alarm
 from hydrant.ports.mounts import Bind
 from hydrant.ports.sandboxes import NotYet, Offer, Status, Unreachable
-from hydrant.sandbox import lifecycle, starting, upkeep
+from hydrant.sandbox import lifecycle, starting, stopping, upkeep
 from hydrant.wiring.local import Local
 from hydrant.wiring.push import Push
 

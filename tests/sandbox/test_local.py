@@ -40,7 +40,7 @@ async def test_it_sees_nothing_of_the_user_or_of_hydrant(local, tmp_path, monkey
     assert await sandbox.output(f"ls -d {' '.join(map(str, paths))} 2>/dev/null") == ""
     assert set((await sandbox.output("env | cut -d= -f1")).split()) <= {
         *bubblewrap.ENVIRONMENT,
-        *("PWD", "SHLVL", "_", "HYDRANT_PROGRAMS", "PIP_NO_CACHE_DIR"),
+        *("PWD", "SHLVL", "_", "HYDRANT_PROGRAMS", "NPM_CONFIG_PREFIX", "PIP_NO_CACHE_DIR"),
     }
     assert str(tmp_path) not in await sandbox.output("cat /proc/[0-9]*/cmdline")
 
