@@ -51,6 +51,14 @@ def test_a_csv_becomes_a_wide_deck_with_native_charts_of_its_sums(office):
     assert charts(pptx.Presentation("b.pptx")) == found
 
 
+def test_a_chart_says_how_many_periods_have_no_data(office):
+    Path("a.csv").write_text("Date,Units\n2026-01-05,1\n2026-02-05,2\n2026-04-05,\n2026-05-05,3\n")
+
+    office("deck", "from-csv", "a.csv", "a.pptx")
+
+    assert "Units by month (2 with no data left out): May 2026 is highest at 3" in titles("a.pptx")
+
+
 def test_prices_are_averaged_and_ids_are_not_measures(office):
     Path("a.csv").write_text("Order id,Shop,Unit price,Cut\n1,A,2,5%\n2,A,4,10%\n3,B,5,0%\n")
 

@@ -131,6 +131,15 @@ def _period(group: Column) -> tuple[str, str]:
     return ("day", "%d %b") if span <= 45 else ("month", "%b %Y") if span <= 3 * 366 else ("year", "%Y")
 
 
+def _empty_periods(dates: list[date], period: str) -> int:
+    """Those between the first and the last. A chart closes the gaps, which hides them."""
+    if not dates:
+        return 0
+    counts = ({"day": d.toordinal(), "month": d.year * 12 + d.month, "year": d.year} for d in dates)
+    seen = {count[period] for count in counts}
+    return max(seen) - min(seen) + 1 - len(seen)
+
+
 def _chart(group: Column, measure: Column, mean: bool) -> dict[str, Any]:
     axis, written = _period(group)
     pairs = [pair for pair in zip(group.values, measure.values, strict=True) if pair[1] is not None]
@@ -143,7 +152,9 @@ def _chart(group: Column, measure: Column, mean: bool) -> dict[str, Any]:
     ranked = sorted(totals, key=lambda key: -totals[key])
     if _is_time(group):
         labels = list(totals)
-        kind, cut = "line" if len(labels) > 6 else "column", ""
+        empty = _empty_periods([key for key, _ in pairs if isinstance(key, date)], axis)
+        kind = "line" if len(labels) > 6 else "column"
+        cut = f" ({empty} with no data left out)" * bool(empty)
     else:
         labels = ranked[:_BARS]
         kind, cut = "bar", f" (top {_BARS} of {len(ranked)})" * (len(ranked) > _BARS)
