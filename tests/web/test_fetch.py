@@ -6,11 +6,11 @@ import pytest
 from PIL import Image
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
+from hydrant.agent.readable import markdown
 from hydrant.config.schema import WebConfig
 from hydrant.domain.errors import ToolError
 from hydrant.domain.redaction import conceal
 from hydrant.features.web import pages
-from hydrant.features.web.readable import markdown
 from hydrant.outbound.guard import NotFetched
 from tests.support.agent import Agent, calls
 from tests.support.web_site import Answer, WebSite, moved

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from hydrant.config.places import Place, place_of
 from hydrant.config.schema import Config
-from hydrant.domain.inbox import Address
-from hydrant.domain.sessions import named_session
+from hydrant.domain.inbox import Address, Notice, Origin
+from hydrant.domain.sessions import agent_of, derived_id, named_session
 from hydrant.sessions.roster import stored_roster
 
 if TYPE_CHECKING:
@@ -32,3 +32,13 @@ async def owners_chats(services: "Services", agent: str) -> list[Place]:
             direct = Place(fallback, Address(platform, bot, reader=user))
             places.append(find(config, agent, f"{bot}:{user}") if platform == "telegram" else direct)
     return [*places, Place(fallback, None)]
+
+
+async def tell_an_owner(services: "Services", chat: str, once: str, text: str, sender: str) -> None:
+    """For what `chat` would not take. `once` names it, and `sender` is the person with whom it is erased."""
+    name = f"undelivered-{derived_id(chat, once)}"
+    for session, to in await owners_chats(services, agent_of(chat)):
+        if session != chat or not to:
+            notice = Notice(name, text, Origin(name, to), source=chat, sender=sender, untrusted=True)
+            await services.inbox.send(session, notice)
+            return

@@ -4,6 +4,7 @@ from hydrant.agent.registry import Registry
 from hydrant.agent.tools import Effect, Tool
 from hydrant.domain.inbox import RUN_ENDED
 from hydrant.features.errands import reporting, running, said
+from hydrant.sandbox import checks
 
 
 def register(registry: Registry) -> None:
@@ -12,3 +13,4 @@ def register(registry: Registry) -> None:
     registry.add_alarm(RUN_ENDED, reporting.report)
     registry.add_alarm(reporting.SENT, reporting.conclude)
     registry.add_holding(said.HOLDING)
+    registry.add_holding(checks.HOLDING)

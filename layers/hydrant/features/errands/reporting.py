@@ -10,11 +10,11 @@ from hydrant.agent.context import Services
 from hydrant.domain.events import RunEnded
 from hydrant.domain.inbox import Address, Alarm, Message, Notice, Run
 from hydrant.domain.records import Record, encode
-from hydrant.domain.sessions import agent_of, derived_id, errand_session, root_of
+from hydrant.domain.sessions import derived_id, errand_session, root_of
 from hydrant.domain.text import clip
 from hydrant.features.errands import said
 from hydrant.sessions.errands import Outcome, Result
-from hydrant.sessions.places import owners_chats
+from hydrant.sessions.places import tell_an_owner
 from hydrant.sessions.standing import lapsed
 
 SENT = "errand.sent"
@@ -42,7 +42,7 @@ async def report(services: Services, session: str, alarm: Alarm) -> None:
         return
     if run.recalls and result == "delivered":
         await said.keep(services, session, run.id, text)
-    sent = _Sent(run, outcome, request.sender, clip(text, 2000))
+    sent = _Sent(run, outcome, request.person, clip(text, 2000))
     notice = Notice(
         f"run-{derived_id(session, run.id)}",
         text,
@@ -62,7 +62,8 @@ async def conclude(services: Services, chat: str, alarm: Alarm) -> None:
     run, outcome = sent.run, sent.outcome
     if alarm.failure:
         await said.drop(services, errand_session(chat, run.source), frozenset([run.id]))
-        await _tell_an_owner(services, chat, sent, alarm.failure)
+        text = f"The answer of {run.title} could not be delivered to {chat} ({alarm.failure}):\n\n{sent.text}"
+        await tell_an_owner(services, chat, f"{run.source}:{run.id}", text, sent.sender)
         if outcome.result == "delivered":
             outcome = replace(outcome, result="undelivered", reason=alarm.failure)
     await _notify(services, chat, run, outcome, alarm.reply_to)
@@ -93,14 +94,3 @@ async def _notify(services: Services, session: str, run: Run, outcome: Outcome, 
     if run.notify:
         name = f"outcome-{derived_id(run.source, run.id)}"
         await services.inbox.send(session, Alarm(name, 0, run.notify, encode(outcome).decode(), to))
-
-
-async def _tell_an_owner(services: Services, chat: str, sent: _Sent, failure: str) -> None:
-    text = f"The answer of {sent.run.title} could not be delivered to {chat} ({failure}):\n\n{sent.text}"
-    for session, address in await owners_chats(services, agent_of(chat)):
-        if session != chat:
-            about = Message(sent.run.id, "", sent.sender, address).root
-            name = f"undelivered-{derived_id(chat, sent.run.source, sent.run.id)}"
-            notice = Notice(name, text, about, source=sent.run.source, sender=sent.sender, untrusted=True)
-            await services.inbox.send(session, notice)
-            return
