@@ -19,13 +19,14 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-FAILED, INCOMPLETE = 1, 3
+FAILED, INCOMPLETE, UNTESTED = 1, 3, 4
 _NOT_FOUND = 127  # a shell's word for a missing program
 _NO_TESTS = 5  # pytest's
 _PYTHON_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "mypy.ini", "ruff.toml")
 _MARKS = (*_PYTHON_MARKS, "requirements.txt", "build.zig", "package.json", "Cargo.toml", "go.mod")
 _NOT_OWN = {"node_modules", "site-packages", "__pycache__", "vendor", "zig-out", "zig-cache", "zig-pkg"}
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+_TESTING = re.compile(r"pytest|make|(npm|cargo|go|zig|zig build) test\b")
 _TAIL_BYTES = 4000
 _PACKAGES = {"go": "golang-go", "node": "nodejs"}
 _SYNTAX = {".sh": ("bash", "-n"), ".js": ("node", "--check"), ".mjs": ("node", "--check")}
@@ -90,7 +91,7 @@ class Project:
     def _python_steps(self) -> Iterator[Step]:
         if not (sources := [name for name in self.files if name.endswith(".py")]):
             return
-        whole = ["."] if self.marked else sources
+        whole = ["."] if self.marked or (is_clone(self.root) and not self.inner) else sources
         if self._configures("ruff"):
             yield self._python_tool("ruff", "check", "--no-fix", "--output-format=concise", *whole)
         else:
@@ -215,7 +216,11 @@ def take(step: Step, project: Project) -> Verdict:
     print(f"{step.name}: ", end="", flush=True)  # so that a time-out shows where it struck
     with tempfile.TemporaryFile() as log:
         env = project.environment()
-        code = subprocess.run(step.command, cwd=project.root, env=env, stdout=log, stderr=log).returncode
+        try:
+            code = subprocess.run(step.command, cwd=project.root, env=env, stdout=log, stderr=log).returncode
+        except OSError as error:  # as with more loose files than a command line holds
+            print(f"{Verdict.MISSING.value}, as it could not start: {error.strerror}.")
+            return Verdict.MISSING
         start = log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
         lines = log.read().decode(errors="replace").strip().splitlines()
     verdict = Verdict.FAILED if code else Verdict.PASSED
@@ -246,15 +251,20 @@ def main() -> int:
         print(f"== {moved(project.root, shown)}")
         for each in project.inner:
             print(f"-- without {moved(each, shown)}")
-        verdicts += [take(step, project) for step in own]
+        taken = [take(step, project) for step in own]
+        verdicts += taken
+        ran = (step.name for step, verdict in zip(own, taken) if verdict is not Verdict.EMPTY)
         if not own:
             print("Nothing here has a known linter or tests. An owner can set check.commands.")
             verdicts.append(Verdict.MISSING)
-        elif not configured and not any(re.match(r"pytest|make|[\w ]+ test\b", step.name) for step in own):
-            print("There are no tests, so nothing shows that the code does what it should.")
+        elif not configured and not any(map(_TESTING.match, ran)):
+            print("-- There are no tests, so nothing shows that the code does what it should.")
+            verdicts.append(Verdict.EMPTY)
     if Verdict.FAILED in verdicts:
         return FAILED
-    return INCOMPLETE if Verdict.MISSING in verdicts or Verdict.PASSED not in verdicts else 0
+    if Verdict.MISSING in verdicts or Verdict.PASSED not in verdicts:
+        return INCOMPLETE
+    return UNTESTED if Verdict.EMPTY in verdicts else 0
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from hydrant.agent.registry import Turns
 from hydrant.config.allowlist import Allowlist, Permit, write_allowlist
 from hydrant.features.check import passes
 from hydrant.features.check.changes import Changes
-from hydrant.features.check.gate import SENT_BACK, UNVERIFIED
+from hydrant.features.check.gate import SENT_BACK, UNTESTED, UNVERIFIED
 from tests.support.agent import SESSION, Agent, calls, results
 from tests.support.sandboxes import stop_all
 
@@ -21,6 +21,10 @@ def write(path, content="a = 2\n"):
     return "write_file", {"path": path, "content": content}
 
 
+UNPACK = shell(
+    "mkdir /tmp/lib; touch /tmp/lib/{a,b}.py; tar czf /tmp/lib.tgz -C /tmp lib; tar xzf /tmp/lib.tgz"
+)
+DECK = shell("touch deck.pptx")
 CHECK = ("check", {})
 CLONE = shell(f"{ORIGIN} git clone -q /tmp/o repo")
 COMMIT = shell(f"cd repo; git switch -qc fix; {GIT} commit -qam B; git push -q origin fix")
@@ -64,8 +68,20 @@ async def outcome(home, *steps, child=(), grant="", **settings):
         [write("scratch.py"), shell("rm scratch.py")],
         [CLONE, write("repo/a.py"), CHECK, COMMIT],
         [CLONE, write("repo/a.py"), CHECK, COMMIT, shell("cd repo; git switch -q -")],
+        [UNPACK, shell("cat lib/a.py")],
+        [write("work/make.py"), DECK],
     ],
-    ids=["documents", "installs", "a clone", "a pull", "a scratch file", "a commit", "a switch back"],
+    ids=[
+        "documents",
+        "installs",
+        "a clone",
+        "a pull",
+        "a scratch file",
+        "a commit",
+        "a switch back",
+        "an archive",
+        "a script for a deck",
+    ],
 )
 async def test_what_leaves_no_unchecked_code_is_let_through(tmp_path, steps):
     assert await outcome(tmp_path, *steps) == (0, "Done.")
@@ -81,8 +97,22 @@ async def test_what_leaves_no_unchecked_code_is_let_through(tmp_path, steps):
         [write("a.py"), CHECK, write("a.py", "a = 3\n")],
         [write("a.py"), CHECK, write("red"), CHECK],
         [write("one/a.py"), write("two/a.py"), ("check", {"path": "one"})],
+        [UNPACK, shell("echo 'a = 1' > lib/a.py")],
+        [CLONE, write("repo/a.py"), DECK],
+        [DECK, write("a.py")],
     ],
-    ids=["a file tool", "python", "with a clone", "committed", "after a check", "failing", "another project"],
+    ids=[
+        "a file tool",
+        "python",
+        "with a clone",
+        "committed",
+        "after a check",
+        "failing",
+        "another project",
+        "unpacked and edited",
+        "a project and a deck",
+        "after a deck",
+    ],
 )
 async def test_unchecked_code_is_sent_back_once_and_then_called_unverified(tmp_path, steps):
     assert await outcome(tmp_path, *steps) == (1, f"Done.\n\n{UNVERIFIED}")
@@ -99,6 +129,10 @@ async def test_a_change_in_a_mount_is_sent_back_and_a_check_there_settles_it(tmp
     write_allowlist(home / "mounts.json", Allowlist(allowed={str(project): Permit(write=True)}))
     agents = {"main": {"mode": "auto", "mounts": {"x": {"source": str(project), "write": True}}}}
     assert await outcome(home, write("/mnt/x/a.py"), None, CHECK, agents=agents) == (1, "Done.")
+
+
+async def test_code_with_no_tests_is_called_unverified_and_not_sent_back_again(tmp_path):
+    assert await outcome(tmp_path, write("a.py"), CHECK, check={}) == (0, f"Done.\n\n{UNTESTED}")
 
 
 async def test_the_gate_costs_no_answer_at_the_step_limit_and_can_be_turned_off(tmp_path):
@@ -129,7 +163,7 @@ async def test_a_check_that_runs_out_of_time_does_not_count(tmp_path):
 
 async def test_notes_of_passes_are_exported_and_erased(tmp_path):
     async with Agent(tmp_path, lambda _: "") as agent:
-        services, holding = agent.runtime.services, agent.runtime.registry.holdings["checks"]
+        services, holding = agent.runtime.services, agent.runtime.registry.holdings["passed_checks"]
         for turn in ("one", "two"):
             await passes.note(agent.backend.table, SESSION, turn, passes.Project(f"/workspace/{turn}"), {})
         await holding.forget_turns(services, SESSION, Turns(frozenset(["one"]), {}))

@@ -60,8 +60,9 @@ def test_tests_run_only_in_the_projects_own_environment(check, tmp_path):
 @pytest.mark.parametrize(
     ("files", "code", "told"),
     [
-        ({"a.py": "import os\n"}, 0, "There are no tests"),
-        ({"a.py": "", "pytest.ini": ""}, 0, "pytest: no tests"),
+        ({"a.py": "import os\n"}, 4, "There are no tests"),
+        ({"a.py": "", "pytest.ini": ""}, 4, "pytest: no tests"),
+        ({"test.sh": "true\n"}, 4, "There are no tests"),
         ({"a.sh": "if\n"}, 1, "syntax of a.sh: FAILED"),
         ({"a.rb": ""}, 3, "Nothing here has a known linter or tests"),
         ({"Makefile": "test:\n\tfalse\n"}, 1, "make test: FAILED"),
@@ -91,3 +92,8 @@ def test_zig_builds_and_then_tests(check, tmp_path, build, ran):
     assert code == 0 and [line.partition("passed ")[2] for line in output.splitlines()[1:]] == [
         f"({words})" for words in ran
     ]
+
+
+def test_a_step_that_cannot_start_is_not_run(check):
+    code, output = check({"a.zig": "", ".bin/zig": "#!/absent\n"}, programs=".bin")
+    assert code == 3 and "NOT RUN, as it could not start" in output

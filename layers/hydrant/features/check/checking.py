@@ -16,13 +16,17 @@ from hydrant.sandbox import places, running
 from hydrant.sandbox.mounts import mounted
 
 _FOLDERS = 200
-_HEADING = re.compile(r"^== (.+)((?:\n-- without .+)*)", re.MULTILINE)
-_VERDICTS = {0: "The check passed.", 3: "The check is incomplete, so it does not count as passed."}
+_UNTESTED = 4
+_VERDICTS = {
+    0: "The check passed.",
+    3: "The check is incomplete, so it does not count as passed.",
+    _UNTESTED: "Nothing failed, but code with no tests is unverified.",
+}
 
 
 async def check(call: Call, path: str | None = None) -> str | Wait:
-    """Verify code: run a project's linter, type checker and tests. Without a path, it takes the projects that
-    you just changed, or else all.
+    """Verify code: run a project's linter, type checker and tests (ruff, mypy, pytest, npm test, zig build).
+    Without a path, it takes the projects that you just changed, or else all.
     """
     services = call.services
     tops = {places.WORKSPACE: "."} | {
@@ -38,7 +42,7 @@ async def check(call: Call, path: str | None = None) -> str | Wait:
     job = running.Job(command, running.seconds_for(call, None), full=full)
     if isinstance(done := await running.run(call, job), Wait):
         return done
-    passed = done.ending == "exited" and not done.code
+    passed = done.ending == "exited" and done.code in (0, _UNTESTED)
     code = (await Changes.of(services, call.session, call.request)).code
     root, turn = root_of(call.session), call.request.root.turn
     for project in _projects(done.output) if code else ():
@@ -76,5 +80,6 @@ async def _has_zig(call: Call, paths: list[str]) -> bool:
 
 
 def _projects(output: str) -> Iterator[passes.Project]:
-    for folder, without in _HEADING.findall(output):
-        yield passes.Project(folder, tuple(without.split("\n-- without ")[1:]))
+    for part in re.split(r"(?m)^== ", output)[1:]:
+        without = tuple(re.findall(r"(?m)^-- without (.+)", part))
+        yield passes.Project(part.partition("\n")[0], without, "\n-- There are no tests" not in part)

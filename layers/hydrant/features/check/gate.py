@@ -6,6 +6,7 @@ from hydrant.agent.hooks import Moment, Remark, SendBack
 from hydrant.domain.sessions import delegation_of
 from hydrant.features.check import passes
 from hydrant.features.check.changes import Changes
+from hydrant.features.check.incidental import incidental
 
 SENT_BACK = (
     "Your answer was not sent: you changed code, and no check has passed since. Call use_tool with the name "
@@ -13,6 +14,7 @@ SENT_BACK = (
     "pass, say why."
 )
 UNVERIFIED = "Unverified: I changed code, and no check has passed since."
+UNTESTED = "Unverified: I changed code that has no tests, so it was only linted."
 _STEPS_NEEDED = 2  # a check and an answer
 
 
@@ -22,20 +24,24 @@ async def review(moment: Moment) -> SendBack | Remark | None:
     # Sub-agents share the workspace and may be in the middle of each other's work, so their root answers.
     if not acted or delegation_of(moment.session) or not services.config.check.gate:
         return None
-    if not await _unchecked(moment):
+    changes = await Changes.of(services, moment.session, turn.request)
+    if not changes.code:
         return None
+    calls = [each.call for step in turn.steps for each in step.calls if each.started]
+    own = changes.code.keys() - await incidental(changes, calls)
+    if not await _unchecked(moment, changes, own, tested=True):
+        return None
+    if not await _unchecked(moment, changes, own, tested=False):
+        return Remark(UNTESTED)  # another check would show no more
     if SENT_BACK in turn.sent_back or len(turn.steps) + _STEPS_NEEDED > services.config.limits.steps:
         return Remark(UNVERIFIED)
     return SendBack(SENT_BACK)
 
 
-async def _unchecked(moment: Moment) -> bool:
-    request = moment.turn.request
-    changes = await Changes.of(moment.services, moment.session, request)
-    if not changes.code:
-        return False
-    covered = partial(passes.covered, moment.services.backend.table, moment.session, request.root.turn)
-    left = changes.code.keys() - await covered(changes.code)
+async def _unchecked(moment: Moment, changes: Changes, own: set[str], tested: bool) -> bool:
+    table, turn = moment.services.backend.table, moment.turn.request.root.turn
+    covered = partial(passes.covered, table, moment.session, turn, tested=tested)
+    left = own - await covered(changes.code)
     if (last := await changes.last_written(left)) is None:
         return False
     # Git may have moved on from checked work, as by going back to the main branch.

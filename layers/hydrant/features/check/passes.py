@@ -17,6 +17,7 @@ _KEEP_SECONDS = 8 * 86_400  # longer than a turn can wait for an approval
 class Project(Record, frozen=True):
     folder: str
     without: tuple[str, ...] = ()  # other projects within it
+    tested: bool = True
 
     def part_of(self, code: Mapping[str, str]) -> dict[str, str]:
         others = tuple(f"{each}/" for each in self.without)
@@ -37,18 +38,18 @@ async def note(table: Table, root: str, turn: str, project: Project, code: Mappi
         await table.write(Put(key, {**stamp(agent_of(root)), **row, "expires": _expiry()}))
 
 
-async def covered(table: Table, root: str, turn: str, code: Mapping[str, str]) -> set[str]:
-    """The paths whose project is as it was when it passed."""
+async def covered(table: Table, root: str, turn: str, code: Mapping[str, str], tested: bool) -> set[str]:
+    """The paths whose project is as it was when it passed. Unless `tested`, a linter's word will do."""
     paths: set[str] = set()
     for row in await table.query(_partition(root), f"{derived_id(turn)}#"):
         project = msgspec.json.decode(row["project"], type=Project)
-        if project.digest(code) == row["digest"]:
+        if project.digest(code) == row["digest"] and (project.tested or not tested):
             paths.update(project.part_of(code))
     return paths
 
 
 def _partition(root: str) -> str:
-    return f"checks#{root}"
+    return f"passed#{root}"
 
 
 def _expiry() -> int:
@@ -72,4 +73,4 @@ async def _forget_turns(services: Services, session: str, turns: Turns) -> None:
             await _forget(services, session, row["sk"])
 
 
-HOLDING = Holding("checks", "notes of passed checks", _export, _forget, forget_turns=_forget_turns)
+HOLDING = Holding("passed_checks", "notes of passed checks", _export, _forget, forget_turns=_forget_turns)
