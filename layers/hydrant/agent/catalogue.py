@@ -20,7 +20,11 @@ _USE_TOOL = ToolSpec(
     '{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},'
     '"required":["name","arguments"],"additionalProperties":false}',
 )
-_FILLER = "and are but can for from has how into its not that the them then this use what when with you your"
+_FILLER = (
+    "am an and are as at be but by can do for from go has hi how if in into is it its me my no not of ok "
+    "on or so that the them then this to up us use we what when with you your"
+)
+_ENDING = re.compile(r"(?<=\w{3})(?:(?<=\w{4})(?:ing|er|ed)|e)?s?$")
 
 
 class Content(Protocol):
@@ -125,7 +129,7 @@ class _Index:
         self._weights: dict[str, dict[int, int]] = defaultdict(dict)
         for at, entry in enumerate(self._entries):
             about = entry.description if isinstance(entry, Skill) else entry.function.__doc__ or ""
-            for weight, text in ((1, about), (3, entry.name)):
+            for weight, text in ((1, about), (2, entry.name)):
                 for word in _words(text):
                     self._weights[word][at] = weight
 
@@ -140,7 +144,8 @@ class _Index:
 
 
 def _words(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{3,}", text.lower())}
+    """Crude stems, by which "lint" finds "linter" and "scraping" finds "scrape"."""
+    return {_ENDING.sub("", word) for word in re.findall(r"[^\W_]{2,}", text.lower())}
 
 
 def _described(entry: Tool | Skill) -> str:

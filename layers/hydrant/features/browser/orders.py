@@ -64,8 +64,9 @@ async def browser(
     submit: bool = False,
     accept: bool = False,
 ) -> str | Output | Wait:
-    """Browse a website in Chromium, for pages that need JavaScript, a login or a form. Actions give the page
-    as a tree, whose refs (such as e7) name elements. Logins last. open(url or path; tab=0 for a new tab),
+    """Browse, navigate or scrape a website in Chromium (Playwright), to log in to a site, fill a form or see
+    a page that needs JavaScript. Actions give the page as a tree, whose refs (such as e7) name elements.
+    Logins last. open(url or path; tab=0 for a new tab),
     read(start, text to find), click(ref), hover(ref), type(ref, text, submit), select(ref, text),
     press(text such as Enter or PageDown), back, screenshot(ref optional), download(ref or url),
     upload(ref, path), switch(tab), close. accept agrees to a dialog, and text answers it.

@@ -23,13 +23,14 @@ MAX_LINES = 500
 MAX_SEARCHED_BYTES = 33 * 2**20
 _LINE_BYTES = 300
 _FILES_AT_ONCE = 16
+_SMALL_BYTES = 2**14
 _PIECE_BYTES = 2**16  # the clock is read after each
 
 Pattern = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 async def list_files(call: Call, path: str = ".", depth: Annotated[int, Meta(gt=0)] = 1) -> str:
-    """List what is in a folder (directory) of /workspace or a mount, with sizes."""
+    """List the contents of a folder (directory) of /workspace or a mount with sizes, as ls or tree does."""
     walk = Walk(call, await places.resolve(call, path))
 
     def line(entry: Entry) -> str:
@@ -56,7 +57,9 @@ async def glob(call: Call, pattern: Pattern, path: str = ".") -> str:
 async def grep(
     call: Call, pattern: Pattern, path: str = ".", glob: Pattern = "*", ignore_case: bool = False
 ) -> str:
-    """Search the text of files for a regular expression, giving the matching lines. glob picks files."""
+    """Search files, code or a repository to find text, a string or a regular expression (regex), as ripgrep
+    does. Gives the matching lines. glob picks files.
+    """
     compiled, wanted = expression(pattern, "i" * ignore_case), glob_matcher(glob)
     place = await places.resolve(call, path)
     walk = Walk(call, place)
@@ -68,7 +71,9 @@ async def grep(
             walk.note(f"Not searched: {error}")
             return []
         hits = islice(_hits(walk, compiled, data), MAX_LINES + 1)
-        return await asyncio.to_thread(lambda: [f"{place.name_of(entry.path)}:{hit}" for hit in hits])
+        found = (f"{place.name_of(entry.path)}:{hit}" for hit in hits)
+        # Handing a small file to a thread takes longer than searching it.
+        return list(found) if len(data) < _SMALL_BYTES else await asyncio.to_thread(list, found)
 
     async def lines() -> AsyncIterator[str]:
         async for batch in _batches(each async for each in walk.files() if wanted(walk.relative(each))):

@@ -19,7 +19,9 @@ async def web_fetch(call: Call, url: str, start: Annotated[int, Meta(ge=0)] = 0)
 
 
 async def web_search(call: Call, query: Annotated[str, Meta(min_length=1, max_length=400)]) -> str:
-    """Search the web (internet) for news, facts or current information. Gives titles, URLs and excerpts."""
+    """Search the web (internet, online), as with Google, to look up news, weather, prices, facts or current
+    information. Gives titles, URLs and excerpts.
+    """
     from hydrant.features.web import search
 
     return await search.search(_settings(call), call.services.references, query)
