@@ -11,6 +11,8 @@ from hydrant.domain.records import Record, encode
 
 MAX_STEPS = 100
 MAX_INPUTS = 20
+MAX_TASK_CHARACTERS = 50_000
+MAX_INSERTIONS = 200  # in one task
 MAX_BYTES = 200_000  # so that a graph fits in one row
 
 _NAME = r"\w[\w-]{0,63}"
@@ -70,6 +72,9 @@ class Graph:
         )
         if not step.task.strip():
             raise HydrantError(f"Step {step.name} has no task.")
+        if len(step.task) > MAX_TASK_CHARACTERS or len(names_in(step.task)) > MAX_INSERTIONS:
+            limits = f"{MAX_TASK_CHARACTERS:,} characters and {MAX_INSERTIONS} insertions"
+            raise HydrantError(f"The task of step {step.name} is too long. The limits are {limits}.")
         for name in step.depends_on or ():
             if name not in self.steps:
                 raise HydrantError(f"Step {step.name} depends on the unknown step {name[:80]!r}. {known}")

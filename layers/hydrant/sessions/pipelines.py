@@ -1,13 +1,40 @@
 """An agent's saved pipelines: those that the configuration declares, and those saved from a chat."""
 
 import msgspec
+from msgspec.structs import replace
 
 from hydrant.agent.context import Services
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.inbox import Message, Role
 from hydrant.domain.pipelines import Step
 from hydrant.domain.records import FORMAT, Record, encode
 from hydrant.domain.transcript import ToolCall
 from hydrant.ports.table import Key, Row
+
+
+class Author(Record, frozen=True):
+    """Whose words a pipeline's steps are. The default stands for the configuration."""
+
+    person: str = ""
+    role: Role = "owner"
+    untrusted: bool = False  # these two are as in the request that they were written for
+    swayed: bool = False
+
+    @classmethod
+    def of(cls, request: Message) -> "Author":
+        return cls(request.person, request.rights.role, request.untrusted, request.swayed)
+
+    def bounding(self, request: Message) -> Message:
+        """A member's words gain no rights from whoever runs them."""
+        rights = request.rights
+        if foreign := self.role != "owner" and self.person not in (request.person, request.sender):
+            rights = replace(rights, role="member" if rights.role == "owner" else rights.role, grants=())
+        return replace(
+            request,
+            rights=rights,
+            untrusted=request.untrusted or self.untrusted or foreign,
+            swayed=request.swayed or self.swayed or foreign,
+        )
 
 
 class Pipeline(Record, frozen=True):
@@ -15,9 +42,8 @@ class Pipeline(Record, frozen=True):
     steps: tuple[Step, ...]
     inputs: tuple[str, ...] = ()
     description: str = ""
-    person: str = ""  # who saved it; nobody, if the configuration declares it
-    by_owner: bool = True  # and nobody else had talked to the agent that wrote it
-    untrusted: bool = False  # that agent had read outside content
+    author: Author = Author()
+    session: str = ""  # where it was saved
 
     def check_inputs(self, given: dict[str, str]) -> None:
         if given.keys() != set(self.inputs):
@@ -31,10 +57,9 @@ def key(agent: str, name: str = "") -> Key:
 
 
 def declared(services: Services, agent: str) -> dict[str, Pipeline]:
-    own = services.config.agents.get(agent)
     return {
         name: Pipeline(name, section.as_steps(), section.inputs, section.description)
-        for name, section in (own.pipelines if own else {}).items()
+        for name, section in services.config.agent(agent).pipelines.items()
     }
 
 

@@ -52,9 +52,11 @@ BUILT_IN = (
     "hydrant.features.skills",
     "hydrant.features.check",
     "hydrant.features.subagents",
+    "hydrant.features.pipelines",
     "hydrant.features.usage",
     "hydrant.features.web",
     "hydrant.features.browser",
+    "hydrant.wiring.agents",
 )
 
 
