@@ -26,7 +26,7 @@ def synthesise() -> None:
     config = read_config(path).config if context("config") or path.exists() else Config()
     check_for_aws(config)
     archive = build.build(build.HOST if context("layer") == "host" else build.LAMBDA)
-    HydrantStack(app, config.aws, read_allowlist(home() / FILE_NAME), archive, own_images(config))
+    HydrantStack(app, config, read_allowlist(home() / FILE_NAME), archive, own_images(config))
     if context("nag"):
         from cdk_nag import AwsSolutionsChecks
 

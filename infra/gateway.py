@@ -1,4 +1,4 @@
-"""The HTTP API in front of the three functions that the world may call."""
+"""The HTTP API in front of the functions that the world may call."""
 
 import json
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from aws_cdk import App, Aws, CfnOutput, Stack
 
 from hydrant.config.allowlist import Allowlist
-from hydrant.config.schema import AwsConfig
+from hydrant.config.schema import Config
 from infra.access import Access, Allow
 from infra.fanout import FINISHING, FanOut
 from infra.functions import Function, Layer
@@ -18,6 +18,7 @@ from infra.rings import Rings
 from infra.sandboxes import Sandboxes
 from infra.storage import Storage
 from infra.timers import Timers
+from infra.triggers import Rules
 
 _SESSIONS = "session#*"
 _CONFIG = "config"
@@ -26,13 +27,16 @@ _ROSTER = "roster"
 _CODES = "codes"
 _RATES = "rates"
 _APPROVALS = "approvals"
+_TRIGGERS = "triggers"
+_DELIVERIES = "deliveries#*"
 _PAYLOADS = "payloads/"
 
 
 class HydrantStack(Stack):
     def __init__(
-        self, app: App, settings: AwsConfig, allowlist: Allowlist, archive: Path, images: Sequence[str] = ()
+        self, app: App, config: Config, allowlist: Allowlist, archive: Path, images: Sequence[str] = ()
     ) -> None:
+        settings = config.aws
         super().__init__(app, settings.stack, description="Hydrant, an AI agent")
         layer = Layer(self, archive)
         storage = Storage(self)
@@ -71,6 +75,13 @@ class HydrantStack(Stack):
         gateway.route("POST /discord/{bot}", discord, "Discord's signature")
         gateway.route("$default", api, "the bearer key")
 
+        uses = [*sending, storage.hook_secrets("GetParameter", pushed=True)]
+        uses += [storage.rows("GetItem", _CONFIG, _TRIGGERS), storage.rows("GetItem PutItem", _DELIVERIES)]
+        uses += [storage.rows("UpdateItem", _RATES), storage.rows("PutItem UpdateItem", _SESSIONS)]
+        hooks = Function(self, "hooks", layer, uses, megabytes=1024, seconds=29)
+        gateway.route("POST /hooks/{name}", hooks, "the trigger's signature or key")
+        Rules(self, config.triggers, hooks)
+
         uses = [*rows, storage.blobs("GetObject PutObject DeleteObject", _PAYLOADS), rings.sending, FINISHING]
         steps = Function(self, "fanout", layer, uses, megabytes=512, seconds=120, in_ring_cycle=True)
         # One worker stays free for chats.
@@ -87,6 +98,7 @@ class HydrantStack(Stack):
         uses = [*state, storage.secrets(), rings.receiving, schedules.arming, fanout.running]
         uses += [sandboxes.running, _bedrock(), mounting(allowlist), Access({"HYDRANT_SEATS": str(seats)})]
         uses.append(storage.anchors(reading=True))
+        uses.append(storage.hook_secrets("PutParameter DeleteParameter"))
         worker = Function(
             self, "worker", layer, uses, megabytes=1024, seconds=settings.worker_seconds, in_ring_cycle=True
         )

@@ -8,6 +8,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
+from hydrant.domain.secrets import HOOKS, PUSHED
 from infra.access import Access, Allow, arn, waive
 
 # Kept on deletion, but not after a first deploy that fails. With generated names, nothing collides.
@@ -89,6 +90,13 @@ class Storage(Construct):
         granted = [arn("ssm", f"parameter{self._secrets_path}agent.*")]
         why = "The owner names the secrets that an agent is granted."
         return self._access("HYDRANT_SECRETS_PATH", Allow("ssm:PutParameter", granted, wildcard=why))
+
+    def hook_secrets(self, actions: str, *, pushed: bool = False) -> Access:
+        """A signature can only be checked with the secret itself, so those of triggers are named apart."""
+        prefixes = [HOOKS, PUSHED + HOOKS] if pushed else [HOOKS]
+        own = [arn("ssm", f"parameter{self._secrets_path}{prefix}*") for prefix in prefixes]
+        why = "The owner names the triggers."
+        return self._access("HYDRANT_SECRETS_PATH", Allow(_of("ssm", actions), own, wildcard=why))
 
     def _access(self, variable: str, *rights: Allow) -> Access:
         return Access({variable: self.environment[variable]}, rights)

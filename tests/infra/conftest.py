@@ -12,6 +12,12 @@ models:
   main: {{provider: anthropic, model: some-model, api_key: {SECRETS[0]}}}
 bots:
   tg: {{platform: telegram, token: "env:TG_TOKEN", webhook_secret: "env:TG_SECRET"}}
+triggers:
+  pushes: {{prompt: Sum it up., to: "telegram:1", secret: "env:TG_SECRET"}}
+  alarms:
+    prompt: Say what broke.
+    to: "telegram:1"
+    pattern: {{source: [aws.cloudwatch], detail: {{state: {{value: [ALARM]}}}}}}
 aws: {{stack: Second, workers: 7, alarm_email: owner@example.com}}
 """
 

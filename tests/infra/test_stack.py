@@ -151,7 +151,7 @@ def test_no_name_can_collide_with_another_stack_or_with_leftovers(assembly):
         for key, value in one.get("Properties", {}).items()
         if key.endswith("Name") and key not in ("MetricName", "StageName") and isinstance(value, str)
     }
-    functions = ("telegram", "discord", "api", "worker", "timers", "fanout", "relay")
+    functions = ("telegram", "discord", "api", "worker", "timers", "fanout", "relay", "hooks")
     assert names == {f"Second-{function}" for function in functions}
     assert not [output for output in assembly.template["Outputs"].values() if "Export" in output]
     assert (
@@ -217,12 +217,34 @@ def test_only_the_worker_reads_secrets_and_the_relay_reads_nothing(assembly):
         for name, function in assembly.functions.items()
     }
     surfaces = ("telegram", "discord", "api")
-    assert {name for name in services if "ssm" in services[name]} == {"worker", *surfaces}
+    assert {name for name in services if "ssm" in services[name]} == {"worker", "hooks", *surfaces}
     for name in surfaces:
         assert services[name] == {"dynamodb", "s3", "sqs", "ssm", "logs"}
         held = actions(assembly.follow(assembly.functions[name]["Role"]))
         assert [action for action in held if action.startswith("ssm:")] == ["ssm:PutParameter"]
     assert services["relay"] == {"ec2", "logs"}
+
+
+def test_the_webhook_of_the_triggers_reads_their_secrets_alone(assembly):
+    held = statements(assembly.follow(assembly.functions["hooks"]["Role"]))
+    [reading] = [one for one in held if "ssm:" in str(one["Action"])]
+    assert reading["Action"] == "ssm:GetParameter"
+    assert [text_of(each).partition("/Second/")[2] for each in reading["Resource"]] == [
+        "hook.*",
+        "pushed.hook.*",
+    ]
+
+
+def test_a_triggers_pattern_becomes_a_rule_that_may_invoke_that_function(assembly):
+    [permission] = [
+        one for one in assembly.all("Lambda::Permission") if one["Principal"].startswith("events")
+    ]
+    rule = assembly.follow(permission["SourceArn"])
+    assert rule["EventPattern"] == {"source": ["aws.cloudwatch"], "detail": {"state": {"value": ["ALARM"]}}}
+    [target] = rule["Targets"]
+    assert assembly.follow(target["Arn"]) == assembly.functions["hooks"]
+    sent = target["InputTransformer"]["InputTemplate"].replace("<aws.events.event.json>", "{}")
+    assert json.loads(sent) == {"trigger": "alarms", "event": {}}
 
 
 def test_a_sandbox_has_no_role_and_admits_only_the_relay(assembly):
@@ -241,7 +263,7 @@ def test_a_sandbox_has_no_role_and_admits_only_the_relay(assembly):
 
 
 def test_the_images_are_built_after_the_deploy_has_ended(assembly):
-    rule = assembly.one("Events::Rule")
+    [rule] = [one for one in assembly.all("Events::Rule") if "EventBusName" not in one]
     assert rule["EventPattern"]["detail"] == {
         "stack-id": [{"Ref": "AWS::StackId"}],
         "status-details": {"status": ["CREATE_COMPLETE", "UPDATE_COMPLETE"]},

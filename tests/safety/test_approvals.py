@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from hydrant.agent.scopes import covered, scope
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.scopes import covered, scope
 from hydrant.sessions import keys
 from tests.support.agent import CHAT, SESSION, asked, calls, context_and_text, results, until
 from tests.support.bug_fix import SECRET, bug_fix, request_for

@@ -14,12 +14,12 @@ from hydrant.agent.grants import Grants
 from hydrant.agent.journal import Journal
 from hydrant.agent.policy import Refusal, Verdict
 from hydrant.agent.prompt import UNKNOWN_OUTCOME
-from hydrant.agent.scopes import covered
 from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import CallResult, Notice
+from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of, delegation_of, derived_id, root_of
 
 _DRY_RUN = "Dry run: this call was not made. Go on as if it had worked, without inventing its output."

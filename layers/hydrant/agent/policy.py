@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from hydrant.agent import denials
-from hydrant.agent.scopes import covered
 from hydrant.agent.tools import Effect, Intent
 from hydrant.config.schema import Config
 from hydrant.domain.inbox import Message, Mode, Rights
+from hydrant.domain.scopes import covered
 
 _STRICTEST_FIRST: tuple[Mode, ...] = ("readonly", "default", "auto")
 

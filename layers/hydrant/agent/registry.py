@@ -48,6 +48,7 @@ class Holding:
     forget_person: Callable[[Services, frozenset[str]], Awaitable[None]] | None = None
     # For what belongs to single turns. It runs before `forget_session`, and alone if other turns stay.
     forget_turns: Callable[[Services, str, Turns], Awaitable[None]] | None = None
+    outlasts_retention: bool = False  # it is a standing order, which stays when a session's turns expire
     # For what belongs to an agent and to none of its sessions. Both get the agent's name. The eraser runs
     # before the agent's sessions are erased, and again afterwards.
     export_agent: Callable[[Services, str], AsyncIterator[Mapping[str, object]]] | None = None

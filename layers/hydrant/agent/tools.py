@@ -10,9 +10,9 @@ from typing import Any, get_type_hints
 import msgspec
 
 from hydrant.agent.context import Call, Output, Services, Wait
-from hydrant.agent.scopes import scope
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Message
+from hydrant.domain.scopes import scope
 from hydrant.domain.transcript import ToolSpec
 
 ToolFunction = Callable[..., Awaitable[str | Output | Wait]]

@@ -22,7 +22,7 @@ from hydrant.sessions.inbox import IdReused, InboxFull, TooLong
 
 log = logging.getLogger(__name__)
 
-Surface = Literal["telegram", "discord", "api"]
+Surface = Literal["telegram", "discord", "api", "hooks"]
 
 _STATUSES: dict[type[Exception], int] = {
     NotEntitled: 403,

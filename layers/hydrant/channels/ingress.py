@@ -1,4 +1,4 @@
-"""What the HTTP surfaces may touch. Models are not among it, and secrets can only be written, by the door."""
+"""What the HTTP surfaces may touch. Models are not among it, and no secret can be read but a trigger's."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,6 +11,7 @@ from hydrant.ports.table import Table
 from hydrant.sessions.door import Door
 from hydrant.sessions.feed import Feed
 from hydrant.sessions.inbox import Inbox
+from hydrant.sessions.lineup import stored_lineup
 from hydrant.sessions.roster import stored_roster
 
 
@@ -22,8 +23,13 @@ class Ingress:
     feed: Feed
     door: Door
     blobs: Blobs
+    # Takes a trigger's reference. Only the surface of the triggers has it.
+    hook_secret: Callable[[str], Awaitable[str]] | None = None
 
     async def admission(self) -> tuple[Published, Admission]:
         """In one round trip. The roster is never kept, so a removal counts from the next request."""
-        published, roster = await asyncio.gather(self.published(), stored_roster(self.table).read())
-        return published, Admission(published.config, roster, self.table, self.door)
+        published, roster, lineup = await asyncio.gather(
+            self.published(), stored_roster(self.table).read(), stored_lineup(self.table).read()
+        )
+        published = lineup.published(published)
+        return published, Admission(published.config, roster, self.table, self.door, lineup)

@@ -9,10 +9,10 @@ from typing import get_args
 
 import click
 
-from hydrant.agent.scopes import scope
 from hydrant.channels.api.keys import DEFAULT_SCOPES, ApiKey, ApiKeys, Scope
 from hydrant.cli.options import config_option, load_config, open_backend, remote_option
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.scopes import scope
 from hydrant.features.access import entries
 from hydrant.sessions.roster import stored_roster
 

@@ -22,6 +22,7 @@ _COMMANDS = {
     "secrets": "Set, list and remove secrets.",
     "access": "Say who may talk to the bots.",
     "mounts": "Permit folders and S3 prefixes for agents.",
+    "triggers": "Add, list and remove the webhooks that start a task.",
     "keys": "Create, list and remove API keys.",
     "usage": "Show what was spent, and what is left.",
     "audit": "See what was asked and done, and check the record.",

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import click
 
-from hydrant.agent.scopes import scope
 from hydrant.cli.keyboard import is_interactive
 from hydrant.cli.options import config_option, remote_option
 from hydrant.cli.project import mount_option, offer_project
 from hydrant.cli.trust_model import require_acceptance
 from hydrant.client.bodies import NewMessage
+from hydrant.domain.scopes import scope
 
 F = TypeVar("F", bound=Callable[..., None])
 

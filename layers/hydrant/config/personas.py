@@ -1,9 +1,10 @@
-"""Reads each agent's SOUL.md from beside hydrant.yaml, so that it travels with the configuration."""
+"""Reads each agent's SOUL.md and HEARTBEAT.md from beside hydrant.yaml, so that they travel with it."""
 
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from hydrant.config import heartbeat
 from hydrant.config.schema import MAX_PERSONA, Config
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.sessions import DEFAULT_AGENT
@@ -22,21 +23,30 @@ def with_personas(config: Config, folder: Path) -> Config:
         found = next(filter(Path.is_file, (place / file for place in places for file in FILES)), None)
         if found and not config.agent(name).persona:
             agents[name] = replace(config.agent(name), persona=read_persona(found))
+        found = next(filter(Path.is_file, (place / heartbeat.FILE for place in places)), None)
+        if found and (beat := config.agent(name).heartbeat) and not beat.checklist:
+            checklist = _read(found, heartbeat.MAX_CHECKLIST, "a checklist")
+            agents[name] = replace(agents[name], heartbeat=replace(beat, checklist=checklist))
     if sum(len(agent.persona.encode()) for agent in agents.values()) > _MOST_BYTES:
         raise ConfigError(f"The agents' personas have more than {_MOST_BYTES:,} bytes in all.")
     return replace(config, agents=agents)
 
 
 def persona_files(folder: Path) -> list[Path]:
-    return [path for file in FILES for path in (folder / file, *sorted(folder.glob(f"{FOLDER}/*/{file}")))]
+    files = (*FILES, heartbeat.FILE)
+    return [path for file in files for path in (folder / file, *sorted(folder.glob(f"{FOLDER}/*/{file}")))]
 
 
 def read_persona(path: Path) -> str:
+    return _read(path, MAX_PERSONA, "a persona")
+
+
+def _read(path: Path, most: int, what: str) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_PERSONA + 1)
+            text = file.read(most + 1)
     except (OSError, UnicodeDecodeError):
         raise ConfigError(f"{path} cannot be read as UTF-8 text.") from None
-    if len(text) > MAX_PERSONA:
-        raise ConfigError(f"{path} is longer than {MAX_PERSONA:,} characters, the limit for a persona.")
+    if len(text) > most:
+        raise ConfigError(f"{path} is longer than {most:,} characters, the limit for {what}.")
     return text.strip()

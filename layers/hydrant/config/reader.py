@@ -1,6 +1,7 @@
 """Reads hydrant.yaml against the schema, so that every error can name its key and line."""
 
 import difflib
+import json
 import os
 import re
 import zoneinfo
@@ -15,7 +16,8 @@ from yaml.constructor import SafeConstructor
 
 from hydrant.config.personas import with_personas
 from hydrant.config.references import from_env
-from hydrant.config.schema import Config, Invalid, Section
+from hydrant.config.schema import Config
+from hydrant.config.sections import Invalid, Section
 from hydrant.domain.errors import ConfigError
 
 MAX_BYTES = 256_000
@@ -123,6 +125,7 @@ class _Reader:
             made = section(**values)
             if isinstance(made, Config):
                 made.check_agents()
+                made.check_jobs()
             return made
         except Invalid as error:
             raise self._error((*path, *error.path), str(error)) from None
@@ -163,6 +166,10 @@ class _Reader:
         extra = (get_args(kind)[1].extra or {}) if get_origin(kind) is Annotated else {}
         if get_origin(kind) not in (None, Annotated):
             return self._choice(node, list(get_args(kind)), path)
+        if extra.get("json") and isinstance(node, yaml.MappingNode):
+            node = yaml.ScalarNode(
+                node.tag, json.dumps(self._plain(node, path)), node.start_mark, node.end_mark
+            )
         text = self._text(node, path, secret=extra.get("secret", False))
         if path == ("timezone",):
             return self._zone(text, path)
@@ -183,6 +190,16 @@ class _Reader:
                 .replace("`str`", "text")
             )
             raise self._error(path, f"expected {expected}", node) from None
+
+    def _plain(self, node: yaml.Node, path: KeyPath) -> object:
+        """As JSON would have it, so that a word such as `on` or a date stays text."""
+        self._count(path)
+        if isinstance(node, yaml.MappingNode):
+            return {name: self._plain(value, path) for name, (_, value) in self._pairs(node, path).items()}
+        if isinstance(node, yaml.SequenceNode):
+            return [self._plain(item, path) for item in node.value]
+        is_literal = re.fullmatch(r"true|false|null|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", node.value)
+        return json.loads(node.value) if is_literal and not node.tag.endswith(":str") else node.value
 
     def _choice(self, node: yaml.Node, choices: list[str], path: KeyPath) -> str:
         text = _folded(self._text(node, path))

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Meta, structs
 
+from hydrant.config.heartbeat import Heartbeat
 from hydrant.config.places import place_of
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
 from hydrant.config.sections import (
@@ -19,10 +20,12 @@ from hydrant.config.sections import (
     Positive,
     Secret,
     Section,
+    Tier,
     Url,
     Variable,
 )
 from hydrant.config.sections import like as _like
+from hydrant.config.triggers import Trigger
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.inbox import Mode
 from hydrant.domain.pipelines import Graph, Step
@@ -186,6 +189,7 @@ class AgentConfig(Section, frozen=True):
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
     mounts: dict[Name, MountConfig] = {}
     pipelines: dict[Name, PipelineConfig] = {}
+    heartbeat: Heartbeat | None = None
 
 
 class Limits(Section, frozen=True):
@@ -311,6 +315,7 @@ class Config(Section, frozen=True):
     media: MediaConfig = MediaConfig()
     web: WebConfig = WebConfig()
     schedules: SchedulesConfig = SchedulesConfig()
+    triggers: dict[Name, Trigger] = {}
     aws: AwsConfig = AwsConfig()
 
     def __post_init__(self) -> None:
@@ -360,21 +365,35 @@ class Config(Section, frozen=True):
 
     @property
     def declared_jobs(self) -> dict[str, DeclaredJob]:
-        return self.schedules.jobs
+        beats = {name: agent.heartbeat for name, agent in self.agents.items() if agent.heartbeat}
+        return self.schedules.jobs | {
+            f"heartbeat.{a}": beat.job(a) for a, beat in beats.items() if beat.items
+        }
 
     def check_jobs(self) -> None:
         """For the file alone, as reading times is too slow for a webhook."""
-        for name, job in self.schedules.jobs.items():
-            path = ("schedules", "jobs", name)
+        jobs = {("schedules", "jobs", name): job for name, job in self.schedules.jobs.items()}
+        jobs |= {
+            ("agents", n, "heartbeat"): a.heartbeat.job(n) for n, a in self.agents.items() if a.heartbeat
+        }
+        for path, job in jobs.items():
             self.schedules.check(job, self.timezone, *path)
-            if job.agent not in self.agent_names:
-                raise Invalid(f"{job.agent!r} is not under agents", *path, "agent")
-            if job.model and job.model not in (*self.models, *Tiers.__struct_fields__):
-                raise Invalid(f"{job.model!r} is neither a tier nor under models", *path, "model")
-            try:
-                place_of(job.to, job.agent, self.platforms_of(job.agent))
-            except HydrantError as error:
-                raise Invalid(str(error).rstrip("."), *path, "to") from None
+            self._check_errand(job, *path)
+        for name, trigger in self.triggers.items():
+            self._check_errand(trigger, "triggers", name)
+
+    def _check_errand(self, errand: DeclaredJob | Trigger, *path: str) -> None:
+        if errand.agent not in self.agent_names:
+            raise Invalid(f"{errand.agent!r} is not under agents", *path, "agent")
+        if errand.model and not self.knows_model(errand.model):
+            raise Invalid(f"{errand.model!r} is neither a tier nor under models", *path, "model")
+        try:
+            place_of(errand.to, errand.agent, self.platforms_of(errand.agent))
+        except HydrantError as error:
+            raise Invalid(str(error).rstrip("."), *path, "to") from None
+
+    def knows_model(self, name: str) -> bool:
+        return name in (*self.models, *Tiers.__struct_fields__)
 
     def mode_of(self, agent: str) -> Mode:
         return self.agents.get(agent, AgentConfig()).mode or self.permissions.mode
@@ -385,7 +404,7 @@ class Config(Section, frozen=True):
 
     def platforms_of(self, agent: str) -> dict[str, str]:
         """That of each bot through which the agent may write, by the bot's name."""
-        return {name: str(bot.__struct_config__.tag) for name, bot in self.bots.items()}
+        return {name: str(bot.__struct_config__.tag) for name, bot in self.bots.items() if bot.agent == agent}
 
     def is_owner(self, person: str) -> bool:
         return any(re.sub(r"\s", "", owner).lower() == person for owner in self.owners)

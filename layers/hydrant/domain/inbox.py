@@ -71,6 +71,7 @@ class Run(Record, frozen=True):
     recalls: bool = False
     notify: str = ""
     memo: str = ""
+    set_by_owner: bool = False
 
 
 # The alarm handler that takes over when a run has ended.
@@ -196,6 +197,11 @@ class Alarm(Record, frozen=True, tag="alarm"):
     reply_to: Address | None = None
     untrusted: bool = False
     failure: str = ""  # of one that follows a reply, why that was not delivered
+    then: str = ""  # a handler for the same data, once this one's text is delivered or given up
+
+    @property
+    def sequel(self) -> "Alarm | None":
+        return Alarm(f"{self.id}.then", 0, self.then, self.data, self.reply_to) if self.then else None
 
 
 class CallResult(Record, frozen=True):

@@ -9,6 +9,8 @@ MAX_SECRET_BYTES = 4096
 
 # `hydrant config push` writes and removes the secrets whose names start with this.
 PUSHED = "pushed."
+# The function behind the triggers can read those whose names start with this, after `PUSHED` or alone.
+HOOKS = "hook."
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}")
 

@@ -11,7 +11,6 @@ from hydrant.agent import policy
 from hydrant.agent.context import Services, Wait
 from hydrant.agent.grants import Grants
 from hydrant.agent.registry import Holding
-from hydrant.agent.scopes import covered
 from hydrant.agent.tools import Effect, Intent
 from hydrant.config.checks import Check
 from hydrant.domain.differences import difference
@@ -19,13 +18,14 @@ from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Message, Origin
 from hydrant.domain.records import stamp
 from hydrant.domain.redaction import redact
+from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.text import clip
 from hydrant.ports.table import Delete, Key, Put, Row
 from hydrant.sandbox import programs, reach, running, unattended
 from hydrant.sessions import errands
 from hydrant.sessions.errands import Errand
-from hydrant.sessions.standing import lapsed
+from hydrant.sessions.standing import lapsed_for
 
 COMMAND_SECONDS = 120
 NEWS_CHARACTERS = 8000
@@ -59,7 +59,7 @@ async def look(services: Services, chat: str, errand: Errand, check: Check) -> s
     """
     name = f"check-{derived_id(errand.source, errand.id)}"
     request = replace(errands.message_of(errand), id=name, origin=Origin(name))
-    if reason := await lapsed(services, request.sender, request.rights):
+    if reason := await lapsed_for(services, request):
         raise ToolError(reason)
     await vet(services, chat, request, check)
     if check.url:

@@ -150,7 +150,7 @@ class Erasure:
                     await self._attempt(holding.what, holding.forget_turns(services, session, turns))
             await self._erase_children(order, doomed, whole)
         for holding in self._holdings if whole else ():
-            if holding.forget_session:
+            if holding.forget_session and not (holding.outlasts_retention and order.scope == "retention"):
                 await self._attempt(holding.what, holding.forget_session(services, session))
         theirs = {derived_id(session, call) for call in (*turns.calls, *turns.ids)}
         for row in await self._alarms.pending(session):

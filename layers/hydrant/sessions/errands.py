@@ -45,6 +45,7 @@ class Errand(Record, frozen=True):
     call: ToolCall | None = None  # made in place of asking a model
     notify: str = ""  # an alarm handler, which reads each run's `outcome`
     memo: str = ""  # for that handler
+    set_by_owner: bool = False  # whatever its `rights`, it runs only while its sender is an owner
 
 
 # revoked: its sender has lost their rights. undelivered: the chat would not take the answer.
@@ -79,6 +80,7 @@ def message_of(errand: Errand) -> Message:
         errand.recalls,
         errand.notify,
         errand.memo,
+        errand.set_by_owner,
     )
     return Message(
         errand.id,

@@ -2,8 +2,10 @@
 
 import time
 
+from msgspec.structs import replace
+
 from hydrant.agent.context import Services
-from hydrant.domain.inbox import Rights
+from hydrant.domain.inbox import Message, Rights
 from hydrant.sessions import keys
 from hydrant.sessions.errands import CONFIGURATION
 from hydrant.sessions.roster import stored_roster
@@ -28,3 +30,10 @@ async def lapsed(services: Services, sender: str, rights: Rights) -> str:
     if role == "stranger":
         return f"{identity} is no longer on the whitelist."
     return f"{identity} is no longer an owner." if rights.role == "owner" and role != "owner" else ""
+
+
+async def lapsed_for(services: Services, request: Message) -> str:
+    """As `lapsed`, for a request that runs later."""
+    needs_owner = request.errand and request.errand.set_by_owner
+    rights = replace(request.rights, role="owner") if needs_owner else request.rights
+    return await lapsed(services, request.sender, rights)

@@ -14,10 +14,12 @@ class HttpFunction(Function):
         super().__init__()
         table, inbox = self.resources.table, self.resources.inbox
         feed, door = Feed(table, self.resources.blobs), Door(inbox, self.resources.secrets())
-        self._app = build_app(
-            Ingress(self.config.read, table, inbox, feed, door, self.resources.blobs), surface
-        )
+        ingress = Ingress(self.config.read, table, inbox, feed, door, self.resources.blobs)
+        self._app = build_app(self.equipped(ingress), surface)
         self._is_api = surface == "api"
+
+    def equipped(self, ingress: Ingress) -> Ingress:
+        return ingress
 
     async def handle(self, event: Event, context: Context) -> object:
         # Until the first push no worker could answer, so nothing is accepted. The webhooks check this too.

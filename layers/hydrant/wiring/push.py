@@ -13,7 +13,7 @@ from hydrant.config.schema import Config, Published
 from hydrant.config.secret_fields import Path, map_secrets
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.redaction import conceal
-from hydrant.domain.secrets import PUSHED, check_name, check_value
+from hydrant.domain.secrets import HOOKS, PUSHED, check_name, check_value
 from hydrant.features.skills import pushed
 from hydrant.wiring.aws_config import KEEP_SECONDS, StoredConfig
 from hydrant.wiring.channels import connect_bots, publish
@@ -92,6 +92,8 @@ class Push:
             else:
                 # A dot within a key is doubled, so that two paths never share a name.
                 copy, value = PUSHED + ".".join(key.replace(".", "..") for key in path), written
+            if path[0] == "triggers":  # a copy of its own, where the webhook may read it
+                copy = f"{PUSHED}{HOOKS}{path[1]}"
             check_name(copy)
             check_value(value)
         except HydrantError as error:

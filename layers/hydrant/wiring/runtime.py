@@ -53,6 +53,7 @@ BUILT_IN = (
     "hydrant.features.check",
     "hydrant.features.subagents",
     "hydrant.features.pipelines",
+    "hydrant.features.triggers",
     "hydrant.features.usage",
     "hydrant.features.web",
     "hydrant.features.browser",

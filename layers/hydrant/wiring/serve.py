@@ -35,13 +35,13 @@ async def serving(
 ) -> AsyncIterator[str]:
     """Serve until the block ends, and yield the base URL. Port 0 takes any free one."""
     ingress = await _ingress(local)
-    gateway = Gateway(build_app(ingress, "telegram", "discord", "api"))
+    gateway = Gateway(build_app(ingress, "telegram", "discord", "api", "hooks"))
     server = _Server(
         uvicorn.Config(
             gateway, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=3
         )
     )
-    with _listen(port) as listener:
+    with _listen(port) as listener, local.presence.shown():
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(server.serve([listener]))
             background = [tasks.create_task(local.pump().run()), tasks.create_task(_sweep_daily(local))]
@@ -63,7 +63,8 @@ async def _ingress(local: Local) -> Ingress:
         return current
 
     door = Door(runtime.inbox, local.backend.secrets)
-    return Ingress(published, local.backend.table, runtime.inbox, runtime.feed, door, local.backend.blobs)
+    table, blobs = local.backend.table, local.backend.blobs
+    return Ingress(published, table, runtime.inbox, runtime.feed, door, blobs, local.references.resolve)
 
 
 def _listen(port: int) -> socket.socket:

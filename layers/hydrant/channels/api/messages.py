@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
-from hydrant.agent.scopes import scope
 from hydrant.client.bodies import NewMessage, Upload
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Attachment, AttachmentKind, Command, Message
+from hydrant.domain.scopes import scope
 from hydrant.domain.sessions import folder_of
 from hydrant.ports.blobs import Blobs
 from hydrant.sessions.door import parse

@@ -6,9 +6,9 @@ from datetime import datetime
 from hydrant.agent.approvals import AlreadySettled, Approvals, UnknownApproval
 from hydrant.agent.commands import Invocation, Response
 from hydrant.agent.grants import Grants
-from hydrant.agent.scopes import scope
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.events import Choice
+from hydrant.domain.scopes import scope
 from hydrant.domain.sessions import agent_of, root_of
 
 _CHOICES: dict[str, Choice] = {"": "once", "once": "once", "task": "task", "always": "always"}

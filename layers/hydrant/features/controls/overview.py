@@ -7,12 +7,12 @@ from hydrant.agent import policy
 from hydrant.agent.commands import Invocation
 from hydrant.agent.grants import Grants
 from hydrant.agent.policy import Verdict
-from hydrant.agent.scopes import covered
 from hydrant.agent.settings import local_time
 from hydrant.agent.state import State
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Message
+from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of
 from hydrant.domain.text import counted
 

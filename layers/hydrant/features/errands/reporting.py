@@ -15,7 +15,7 @@ from hydrant.domain.text import clip
 from hydrant.features.errands import said
 from hydrant.sessions.errands import Outcome, Result
 from hydrant.sessions.places import tell_an_owner
-from hydrant.sessions.standing import lapsed
+from hydrant.sessions.standing import lapsed_for
 
 SENT = "errand.sent"
 _REASON_CHARACTERS = 300
@@ -75,7 +75,7 @@ async def _result(services: Services, ended: RunEnded, run: Run) -> tuple[Result
         return ("delivered" if ended.text else "silent"), ended.text
     if ended.ending == "stopped":
         return "stopped", f"{name} was stopped."
-    if reason := await lapsed(services, request.sender, request.rights):
+    if reason := await lapsed_for(services, request):
         return "revoked", f"{name} did not run: {reason}"
     return "failed", f"{name} failed: {ended.text}"
 

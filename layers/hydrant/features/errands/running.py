@@ -5,7 +5,7 @@ from hydrant.agent.hooks import Moment
 from hydrant.agent.prompt import as_data
 from hydrant.domain.errors import HydrantError, ToolError
 from hydrant.features.errands import said
-from hydrant.sessions.standing import lapsed
+from hydrant.sessions.standing import lapsed_for
 
 _SILENCE = (
     'If nothing needs their attention, write no message: call use_tool with the name "stay_silent" and the '
@@ -17,7 +17,7 @@ async def brief(moment: Moment) -> str:
     request = moment.turn.request
     if not (run := request.own_run):
         return ""
-    if reason := await lapsed(moment.services, request.sender, request.rights):
+    if reason := await lapsed_for(moment.services, request):
         raise HydrantError(reason)
     lines = [
         f"Nobody typed this: it is a run of {run.title!r}, which was set up earlier. Do the task now, and do "

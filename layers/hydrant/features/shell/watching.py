@@ -14,7 +14,7 @@ from hydrant.domain.text import clip
 from hydrant.sandbox import background, programs, running, workspace
 from hydrant.sandbox.background import Background
 from hydrant.sessions.inbox import InboxFull
-from hydrant.sessions.standing import lapsed
+from hydrant.sessions.standing import lapsed_for
 
 HANDLER = "background_job"
 CANCELLED = "cancelled"
@@ -91,7 +91,7 @@ async def _report(services: Services, job: Background, ending: str, output: str)
         await services.inbox.send(job.session, Notice(name, text, request.root, ends_command=True))
     elif job.stopped or ending == CANCELLED:
         return
-    elif reason := await lapsed(services, request.sender, request.rights):
+    elif reason := await lapsed_for(services, request):
         text = f"Background job {job.name} has ended, and I will not go on with it: {reason}"
         about = Origin(name, request.reply_to and request.reply_to.lasting())
         await services.inbox.send(job.session, Notice(name, text, about))

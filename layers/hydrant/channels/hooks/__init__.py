@@ -1,0 +1,1 @@
+"""The webhook through which outside services set off a trigger."""

@@ -1,0 +1,119 @@
+"""`hydrant triggers`"""
+
+import asyncio
+import json
+import secrets
+from typing import Any, BinaryIO, get_args
+
+import click
+
+from hydrant.channels.hooks.routes import MAX_BYTES
+from hydrant.cli.options import (
+    config_option,
+    is_remote,
+    load_config,
+    open_backend,
+    remote_option,
+)
+from hydrant.config.triggers import Auth
+from hydrant.domain.errors import HydrantError
+from hydrant.domain.sessions import DEFAULT_AGENT
+from hydrant.ports.backend import Backend
+from hydrant.sessions import places, triggers
+from hydrant.sessions.inbox import Inbox
+from hydrant.sessions.lineup import Lineup, stored_lineup
+from hydrant.sessions.triggers import Hook, Triggers
+from hydrant.wiring.aws_config import StoredConfig
+
+
+@click.group("triggers")
+@config_option
+@remote_option
+def command() -> None:
+    """Add, list, try and remove the webhooks and events that start a task."""
+
+
+@command.command()
+@click.argument("name")
+@click.argument("prompt")
+@click.option("--to", required=True, metavar="CHAT", help="Such as telegram:1001 or session:NAME.")
+@click.option("--auth", type=click.Choice(get_args(Auth)), default="github", show_default=True)
+@click.option("--event", "events", multiple=True, metavar="EVENT", help="Such as push or issues.opened.")
+@click.option("--allow", multiple=True, metavar="GRANT", help="Run without approval, such as secret:NAME.")
+@click.option("--model", metavar="NAME", help="A tier, or a name under models.")
+@click.option("--budget", metavar="AMOUNT", help="For one run.")
+@click.option("--silent", is_flag=True, help="A run may end without a message.")
+@click.option("--per-minute", type=int, metavar="N", help="Turn further events away.")
+@click.option("--agent", default=DEFAULT_AGENT, metavar="NAME", help="The agent that does the task.")
+@config_option
+@remote_option
+def add(name: str, to: str, agent: str, **given: Any) -> None:
+    """Make a webhook, and print its secret. That cannot be shown again."""
+    backend, secret = open_backend(), secrets.token_urlsafe(32)
+    config = asyncio.run(_known(backend)).config
+    Lineup().require(config, agent)
+    fields = {key: value for key, value in given.items() if value is not None} | {"agent": agent}
+    hook = triggers.drafted(
+        config, name, places.find(config, agent, to), "terminal", secrets.token_hex(8), fields
+    )
+    asyncio.run(triggers.add(backend, config, hook, secret))
+    click.echo(f"Added {hook.line}", err=True)
+    click.echo(secret)
+
+
+@command.command("list")
+@config_option
+@remote_option
+def list_triggers() -> None:
+    """Show each trigger's way in, chat, grants and prompt."""
+    hooks = asyncio.run(asyncio.run(_known(open_backend())).all())
+    for hook in hooks:
+        click.echo(hook.line)
+    if not hooks:
+        click.echo("There are no triggers. Make one with `hydrant triggers add`.", err=True)
+
+
+@command.command()
+@click.argument("name")
+@config_option
+@remote_option
+def remove(name: str) -> None:
+    """Remove a trigger, and stop its runs."""
+    backend = open_backend()
+    asyncio.run(triggers.remove(backend, asyncio.run(_named(backend, name))))
+    click.echo(f"Removed the trigger {name}.")
+
+
+@command.command()
+@click.argument("name")
+@click.argument("event", type=click.File("rb"), default="-")
+@config_option
+@remote_option
+def fire(name: str, event: BinaryIO) -> None:
+    """Hand a trigger the JSON object in EVENT, or on standard input, as an EventBridge rule would."""
+    backend = open_backend()
+    hook = asyncio.run(_named(backend, name))
+    if len(data := event.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise HydrantError(f"An event can have at most {MAX_BYTES:,} bytes.")
+    try:
+        parsed = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise HydrantError(f"The event is not JSON: {error}") from None
+    if not isinstance(parsed, dict):
+        raise HydrantError('The event must be a JSON object, such as {"id": "1", "detail": {}}.')
+    if not asyncio.run(triggers.fire_event(Inbox(backend.table, backend.blobs, backend.rings), hook, parsed)):
+        click.echo("An event with that id came before, so nothing was started.")
+        return
+    when = "" if is_remote() else " It runs while `hydrant serve` does."
+    click.echo(f"Accepted. The answer goes to {hook.place.session}.{when}")
+
+
+async def _known(backend: Backend) -> Triggers:
+    config = (await StoredConfig(backend.table).read()).config if is_remote() else load_config().config
+    return Triggers(backend.table, (await stored_lineup(backend.table).read()).over(config))
+
+
+async def _named(backend: Backend, name: str) -> Hook:
+    if not (hook := await (await _known(backend)).find(name)):
+        raise HydrantError(f"There is no trigger {name[:64]!r}. `hydrant triggers list` shows the names.")
+    return hook
