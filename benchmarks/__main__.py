@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import lambdas, live, one_shot, round_trips, sandbox, warm, workspace
+from benchmarks import lambdas, live, one_shot, pipelines, round_trips, sandbox, subagents, warm, workspace
 from benchmarks.agents import Hydrant, Nanobot
 from benchmarks.model import InstantModel
 from benchmarks.report import HEADER, machine
@@ -20,6 +20,8 @@ PARTS = {
     "round-trips": round_trips.measure,
     "sandbox": sandbox.measure,
     "workspace": workspace.measure,
+    "subagents": subagents.measure,
+    "pipelines": pipelines.measure,
 }
 
 
