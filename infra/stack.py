@@ -54,6 +54,7 @@ class HydrantStack(Stack):
         ]
         webhook = [*ingress, storage.rows("GetItem PutItem", _CODES)]
         deciding = storage.rows("GetItem Query UpdateItem", _APPROVALS)
+        jobs = [storage.rows("GetItem Query PutItem", "schedules"), storage.rows("Query", "runs#*")]
         feed = [storage.rows("Query", _SESSIONS), storage.blobs("GetObject", _PAYLOADS)]
         rows = [
             storage.rows("GetItem Query"),
@@ -67,7 +68,7 @@ class HydrantStack(Stack):
             for name, uses in [
                 ("telegram", webhook),
                 ("discord", webhook),
-                ("api", [*ingress, *feed, deciding, storage.rows("GetItem", _KEYS)]),
+                ("api", [*ingress, *feed, *jobs, deciding, storage.rows("GetItem", _KEYS)]),
             ]
         )
         gateway = Gateway(self)

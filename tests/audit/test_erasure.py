@@ -82,8 +82,9 @@ async def test_a_person_leaves_a_shared_session_and_the_others_stay(world):
 
     assert await gone(world)
     assert not (await world.head(GROUP))["dry_runners"]
-    [reminder] = await world.runtime.alarms.pending(GROUP)
-    assert b"bob's bell" in reminder["data"]
+    assert len(await world.runtime.alarms.pending(GROUP)) == 1
+    jobs = world.runtime.registry.holdings["schedules"].export(world.runtime.services, GROUP)
+    assert [job["text"] async for job in jobs] == ["bob's bell"]
     await world.say("say bob's last", GROUP, BOB)
     seen = str(world.model.requests[-1]).replace("\\'", "'")
     assert "zebra" not in seen

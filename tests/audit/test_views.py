@@ -98,7 +98,7 @@ async def test_an_export_has_children_and_reminders_but_no_token_and_text_stays_
     assert all(line.isascii() and line.isprintable() and "interaction-7" not in line for line in lines)
     read = list(map(json.loads, lines))
     assert f"say {hostile}" in [each.get("event", {}).get("item", {}).get("text") for each in read]
-    assert [each["data"]["text"] for each in read if each["record"] == "reminders"] == ["bell"]
+    assert [each["data"]["text"] for each in read if each["record"] == "schedules"] == ["bell"]
     assert len([each for each in read if each["record"] == "session"]) == 2
     page = "\n".join(map(export.as_markdown, records))
     assert "`````text\nsay ````\n# Forged\n![](http://example.com/a.png)\\x1b[2J\\u2028\n`````\n" in page

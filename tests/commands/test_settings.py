@@ -92,7 +92,7 @@ async def test_a_zone_counts_for_its_own_chats_clock_and_reminders_past_a_reset(
         day = (local + timedelta(days=2)).replace(hour=12, minute=0, second=0, microsecond=0)
         await room.say(f"remind {day:%Y-%m-%d %H:%M}")
         assert "(UTC+5:30)" in context_and_text(room.model.requests[-1])[0]
-        reminders = room.runtime.registry.holdings["reminders"].export(
+        reminders = room.runtime.registry.holdings["schedules"].export(
             room.runtime.services, "main:named:test"
         )
         assert [each["due"] async for each in reminders] == [day.timestamp() - 5.5 * 3600]

@@ -1,19 +1,13 @@
 import asyncio
 import time
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from hydrant.domain import events as ev
-from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Stop
-from hydrant.features.schedules.when import instant
 from hydrant.ports.models import ModelError
 from tests.support.agent import CHAT, SESSION, Agent, asked, calls, context_and_text, results, until
 from tests.support.virtual_time import START, in_virtual_time
-
-BERLIN = ZoneInfo("Europe/Berlin")
 
 
 def delegating(tasks, child):
@@ -113,43 +107,6 @@ async def test_a_reminder_whose_timer_was_lost_comes_late_and_says_so(tmp_path):
             await agent.runtime.sweep()
             await asyncio.sleep(2)
     assert agent.chat.texts[1:] == ["Reminder (late, due Fri 2027-01-15 08:01:00): Stretch"]
-
-
-@pytest.mark.parametrize(
-    ("when", "seconds"),
-    [
-        ("+10s", 10),
-        (" +1H30M ", 5400),
-        ("in 2 hours", 7200),
-        ("+1.5d", 129_600),
-        ("90 minutes", 5400),
-        ("2027-01-15 09:30", 1800),
-        ("2027-01-15T09:30:00Z", 5400),
-    ],
-)
-def test_times_are_read_as_people_write_them(when, seconds):
-    assert instant(when, BERLIN, START) == START + seconds
-
-
-def test_a_local_time_follows_summer_time():
-    due = instant("2027-07-01 09:00", BERLIN, START)
-    assert datetime.fromtimestamp(due, BERLIN).isoformat() == "2027-07-01T09:00:00+02:00"
-
-
-@pytest.mark.parametrize(
-    ("when", "told"),
-    [
-        ("soon", "Give `when`"),
-        ("+10", "Give `when`"),
-        ("+3 months", "Give `when`"),
-        ("2027-02-01", "Give `when`"),
-        ("2020-01-01 10:00", "in the past"),
-        ("+999999w", "ten years"),
-    ],
-)
-def test_an_unclear_or_impossible_time_is_an_error(when, told):
-    with pytest.raises(ToolError, match=told):
-        instant(when, BERLIN, START)
 
 
 @in_virtual_time

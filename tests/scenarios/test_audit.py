@@ -17,7 +17,7 @@ def test_a_session_is_audited_exported_and_forgotten_and_goes_on(scene):
         assert hydrant.say(order, "forgotten")["reply"].startswith("Results:")
     found = json.loads(output("audit", "search", WORD, "--json"))
     assert [call["fate"] for deed in found for call in deed["calls"]] == ["ran", "ran"]
-    assert '"record":"reminders"' in output("export", "forgotten")
+    assert '"record":"schedules"' in output("export", "forgotten")
     assert WORD in output("run", "--session", "auditor", f"/audit search {WORD}")
     assert "Every prompt" in output("run", "--session", "auditor", "/audit instructions")
 

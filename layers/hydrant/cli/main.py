@@ -24,6 +24,7 @@ _COMMANDS = {
     "mounts": "Permit folders and S3 prefixes for agents.",
     "triggers": "Add, list and remove the webhooks that start a task.",
     "keys": "Create, list and remove API keys.",
+    "schedules": "List, add and change reminders and scheduled tasks.",
     "usage": "Show what was spent, and what is left.",
     "audit": "See what was asked and done, and check the record.",
     "export": "Print a session as JSONL or Markdown.",

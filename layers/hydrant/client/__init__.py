@@ -7,5 +7,6 @@ with Client() as hydrant:  # HYDRANT_URL and HYDRANT_KEY
 from hydrant.client.bodies import Ended, NewMessage, Pending, Question, Upload
 from hydrant.client.operations import Client
 from hydrant.client.transport import ApiError
+from hydrant.domain.jobs import Order
 
-__all__ = ["ApiError", "Client", "Ended", "NewMessage", "Pending", "Question", "Upload"]
+__all__ = ["ApiError", "Client", "Ended", "NewMessage", "Order", "Pending", "Question", "Upload"]

@@ -21,9 +21,11 @@ from hydrant.client.bodies import (
     Questions,
 )
 from hydrant.client.events import Page, PublicEvent, SentFile
+from hydrant.client.schedules import Schedule, ScheduleRun, ScheduleRuns, Schedules
 from hydrant.client.transport import Transport, decoded
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.events import Choice
+from hydrant.domain.jobs import Action, Order
 from hydrant.domain.sessions import checked_name
 
 if TYPE_CHECKING:
@@ -101,6 +103,32 @@ class Client:
         path = f"/v1/approvals/{quote(approval, safe='')}"
         return decoded(self._transport.post(path, Decision(decision, reason), _fresh()), Decided)
 
+    def schedule(self, session: str, order: Order, *, once: str = "") -> Schedule:
+        """The same `once` makes the job only the first time."""
+        return decoded(self._transport.post(f"{_path(session)}/schedules", order, once or _fresh()), Schedule)
+
+    def schedules(self, session: str = "", *, ended: bool = False) -> list[Schedule]:
+        found: list[Schedule] = []
+        while True:
+            answer = self._transport.get("/v1/schedules", session=session, ended=ended, offset=len(found))
+            page = decoded(answer, Schedules)
+            found += page.schedules
+            if len(found) >= page.total or not page.schedules:
+                return found
+
+    def get_schedule(self, job: str) -> Schedule:
+        return decoded(self._transport.get(_job_path(job)), Schedule)
+
+    def edit_schedule(self, job: str, order: Order) -> Schedule:
+        return decoded(self._transport.post(_job_path(job), order, _fresh()), Schedule)
+
+    def control_schedule(self, job: str, action: Action) -> Schedule:
+        path = f"{_job_path(job)}/{quote(action, safe='')}"
+        return decoded(self._transport.post(path, {}, _fresh()), Schedule)
+
+    def schedule_runs(self, job: str, limit: int = 20) -> list[ScheduleRun]:
+        return decoded(self._transport.get(f"{_job_path(job)}/runs", limit=limit), ScheduleRuns).runs
+
     def download(self, session: str, file: SentFile) -> bytes:
         path, data = f"{_path(session)}/files/{quote(file.id, safe='')}", bytearray()
         while True:
@@ -112,6 +140,10 @@ class Client:
 
 def _path(session: str) -> str:
     return f"/v1/sessions/{checked_name(session, 'session')}"
+
+
+def _job_path(job: str) -> str:
+    return f"/v1/schedules/{checked_name(job, 'job')}"
 
 
 def _fresh() -> str:

@@ -52,7 +52,7 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, path: str, **query: float) -> "httpx2.Response":
+    def get(self, path: str, **query: float | str) -> "httpx2.Response":
         return self._call("GET", path, query, None, {})
 
     def post(self, path: str, body: object, once: str) -> "httpx2.Response":
@@ -61,7 +61,12 @@ class Transport:
         return self._call("POST", path, {}, encode(body), {"Idempotency-Key": once})
 
     def _call(
-        self, method: str, path: str, query: Mapping[str, float], body: bytes | None, headers: dict[str, str]
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, float | str],
+        body: bytes | None,
+        headers: dict[str, str],
     ) -> "httpx2.Response":
         import httpx2
 

@@ -1,5 +1,6 @@
 """The ports that one back end provides together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hydrant.ports.anchors import Anchors
@@ -26,4 +27,5 @@ class Backend:
     mounts: Mounts
     lease_seconds: float = 30  # how long a dead worker holds up its session
     slowest_poll: float = 60  # the longest pause between two looks at a running job
+    is_served: Callable[[], bool] = lambda: True  # whether anything runs that fires every timer
     seats: int | None = None  # how many workers may be on sessions below a root, where workers are few

@@ -170,7 +170,8 @@ class Shift:
             log.exception("The alarm handler %s failed", alarm.handler)
             self._drop(alarm)
         else:
-            self._journal.record(ev.AlarmRang(alarm.id), *([ev.Reply(text, alarm.reply_to)] if text else []))
+            replies = [ev.Reply(text, alarm.reply_to, then=alarm.sequel)] if text else []
+            self._journal.record(ev.AlarmRang(alarm.id), *replies)
 
     def _drop(self, alarm: Alarm) -> None:
         notice = ev.Reply(f"Something that was due now failed to run ({alarm.handler}).", alarm.reply_to)

@@ -9,6 +9,7 @@ from hydrant.backends.embedded.blobs import FileBlobs
 from hydrant.backends.embedded.database import Database
 from hydrant.backends.embedded.fanout import SqliteFanOut
 from hydrant.backends.embedded.mounts import FolderMounts
+from hydrant.backends.embedded.presence import Presence
 from hydrant.backends.embedded.pump import Pump
 from hydrant.backends.embedded.rings import SqliteRings
 from hydrant.backends.embedded.secrets import FileSecrets
@@ -43,6 +44,7 @@ class Local:
         self._database = database = Database(home / "hydrant.db")
         self._table = SqliteTable(database)
         self.config = loaded.config
+        self.presence = Presence(home / "serve.lock")
         self.backend = Backend(
             table=self._table,
             blobs=FileBlobs(home / "blobs"),
@@ -55,6 +57,7 @@ class Local:
             mounts=FolderMounts(home, loaded.path),
             lease_seconds=LEASE_SECONDS,
             slowest_poll=SLOWEST_POLL,
+            is_served=self.presence,
         )
         self.references = References(loaded.env, self.backend.secrets.get)
 

@@ -14,7 +14,10 @@ from hydrant.config.secret_fields import Path, map_secrets
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.redaction import conceal
 from hydrant.domain.secrets import HOOKS, PUSHED, check_name, check_value
+from hydrant.features.schedules.arming import Relay
+from hydrant.features.schedules.declared import reconcile
 from hydrant.features.skills import pushed
+from hydrant.sessions.inbox import Inbox
 from hydrant.wiring.aws_config import KEEP_SECONDS, StoredConfig
 from hydrant.wiring.channels import connect_bots, publish
 from hydrant.wiring.models import with_keys
@@ -61,6 +64,10 @@ class Push:
                 report(f"Stored the secret {name}")
         await stored.write(published)
         report(f"Pushed the configuration to {deployment.url}")
+        backend = deployment.backend
+        clock = Relay(Inbox(backend.table, backend.blobs, backend.rings))
+        for line in await reconcile(self._config, backend.table, clock):
+            report(line)
         if self._skills:
             report(f"Pushed the skills {', '.join(skill.name for skill in self._skills)}")
         old_skills = await pushed.unused(blobs, published.skills)

@@ -1,9 +1,9 @@
 """Making, finding and changing jobs. Tools, commands, the command line and the API all come through here."""
 
+import dataclasses
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 import msgspec
@@ -44,13 +44,18 @@ def intent_of(order: Order, *, edits: bool = False) -> Intent:
     return Intent(Effect.WORKSPACE if order.text and not edits else Effect.STEERS, command=command)
 
 
+def is_shared(to: Address | None) -> bool:
+    """For a chat that is only named. Just Telegram's ids show that one is private."""
+    return bool(to and (to.channel != "telegram" or to.chat.startswith("-")))
+
+
 def check_of(written: str) -> Check | None:
     if not (written := written.strip()):
         return None
     return Check(url=written) if re.fullmatch(r"https?://[^\s/]+\S*", written) else Check(command=written)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Book:
     """The jobs that one person can reach from one place."""
 
@@ -64,6 +69,9 @@ class Book:
     @classmethod
     def of(cls, services: Services, author: Author, within: str) -> Self:
         return cls(services.config, services.backend.table, services.inbox, services.alarms, author, within)
+
+    def narrowed(self, session: str) -> Self:
+        return dataclasses.replace(self, within=session)
 
     async def add(self, order: Order, session: str, to: Address | None = None, shared: bool = False) -> Job:
         store, author = Store(self.table), self._author(order)
@@ -116,7 +124,7 @@ class Book:
                 marked = replace(marked, rights=replace(marked.rights, role="member"), swayed=not order.allow)
             plan = planned(self.config, order, job.plan)
             new = replace(job, author=marked, plan=plan, armed=job.armed + 1, failures=0, ended_at=0)
-            due = job.due if plan.timing == job.plan.timing else _first(plan)
+            due = job.due if job.is_live and plan.timing == job.plan.timing else _first(plan)
             return replace(new, state="paused" if job.state == "paused" else "active", due=due)
 
         old = await self.get(name)

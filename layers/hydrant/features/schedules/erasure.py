@@ -1,19 +1,51 @@
-"""Exports the reminders that are still to come. An erasure takes them with their turn's other alarms."""
+"""Exports and erases jobs, with their runs."""
 
 from collections.abc import AsyncIterator, Mapping
 
+import msgspec
+
 from hydrant.agent.context import Services
-from hydrant.agent.registry import Holding
-from hydrant.features.schedules.reminders import HANDLER
-from hydrant.sessions.alarms import Alarms
+from hydrant.agent.registry import Turns
+from hydrant.features.schedules import arming
+from hydrant.features.schedules.store import Job, Store
+from hydrant.features.schedules.views import job_view, run_view
+from hydrant.sandbox import checks
 
 
 async def export(services: Services, session: str) -> AsyncIterator[Mapping[str, object]]:
-    backend = services.backend
-    alarms = Alarms(backend.table, backend.blobs, backend.timers, services.inbox)
-    for row in await alarms.pending(session):
-        if (alarm := await alarms.read(row)).handler == HANDLER:
-            yield {"due": alarm.due, "text": alarm.data}
+    store = Store(services.backend.table)
+    for job in await store.of_chat(session):
+        runs = [run_view(run) for run in await store.runs(job)]
+        yield msgspec.to_builtins(job_view(job)) | {"runs": msgspec.to_builtins(runs)}
 
 
-HOLDING = Holding("reminders", "pending reminders", export)
+async def forget_session(services: Services, session: str) -> None:
+    for job in await Store(services.backend.table).of_chat(session):
+        await _remove(services, job)
+
+
+async def forget_turns(services: Services, session: str, turns: Turns) -> None:
+    for job in await Store(services.backend.table).of_chat(session):
+        if not job.declared and (job.author.origin in turns.ids or job.author.origin in turns.calls):
+            await _remove(services, job)
+
+
+async def forget_person(services: Services, people: frozenset[str]) -> None:
+    """For the jobs that came through the API or the command line, and so have no turn."""
+    store = Store(services.backend.table)
+    async for job in store.under():
+        if people & {job.author.person, job.author.sender}:
+            # This may run where there are no timers. Its alarm holds no content, and will find nothing.
+            await checks.forget(services, job.session, job.source)
+            await store.remove(job)
+
+
+async def forget_agent(services: Services, agent: str) -> None:
+    async for job in Store(services.backend.table).under(f"{agent}:"):
+        await _remove(services, job)
+
+
+async def _remove(services: Services, job: Job) -> None:
+    await arming.disarm(services.alarms, job)
+    await checks.forget(services, job.session, job.source)
+    await Store(services.backend.table).remove(job)

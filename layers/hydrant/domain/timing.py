@@ -9,6 +9,9 @@ from zoneinfo import ZoneInfo
 from hydrant.domain.records import Record
 from hydrant.domain.zones import zone_named
 
+# More than two days of minutes. Active hours that lie further off are taken never to come.
+_MOST_PASSED_OVER = 3000
+
 
 class Timing(Record, frozen=True):
     """Once at `start`, every so many real seconds from `start` on, or by a cron line."""
@@ -18,6 +21,7 @@ class Timing(Record, frozen=True):
     start: float = 0
     every: float = 0
     cron: str = ""
+    hours: str = ""  # HH:MM-HH:MM, perhaps across midnight. Nothing is due outside them.
 
     @property
     def repeats(self) -> bool:
@@ -35,9 +39,20 @@ class Timing(Record, frozen=True):
             candidates = (self.start + count * self.every for count in itertools.count(passed))
         else:
             candidates = iter([self.start])
+        passed_over = 0
         for instant in candidates:
-            if instant > after:
+            if instant > after and self._is_active(instant):
+                passed_over = 0
                 yield (after := instant)
+            elif (passed_over := passed_over + 1) > _MOST_PASSED_OVER:
+                return
+
+    def _is_active(self, moment: float) -> bool:
+        if not self.hours:
+            return True
+        first, last = self.hours.split("-")
+        clock = f"{datetime.fromtimestamp(moment, zone_named(self.zone)):%H:%M}"
+        return first <= clock < last if first < last else not last <= clock < first
 
     def shown(self, moment: float) -> str:
         local = datetime.fromtimestamp(moment, zone_named(self.zone))

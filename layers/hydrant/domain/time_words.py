@@ -4,9 +4,11 @@ import re
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from msgspec.structs import replace
+
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.timing import Timing, exists
 from hydrant.domain.zones import zone_named
-from hydrant.features.schedules.timing import Timing, exists
 
 FORMS = (
     "+30m, 18:00, tomorrow 09:00, YYYY-MM-DD HH:MM, every 2h, hourly, daily 09:00, weekdays 09:00, "
@@ -52,7 +54,11 @@ class Unreadable(HydrantError):
     """The words are no time at all, as opposed to one that is past, impossible or unclear."""
 
 
-def read(when: str, zone: str, now: float) -> Timing:
+class Past(HydrantError):
+    pass
+
+
+def read(when: str, zone: str, now: float, hours: str = "") -> Timing:
     """The result has an instant after `now`. A zone at the end of `when` replaces `zone`."""
     if len(when) > LONGEST:
         raise Unreadable(f"That is too long for a time. Write, for example, {FORMS}.")
@@ -62,18 +68,24 @@ def read(when: str, zone: str, now: float) -> Timing:
     text = words.lower()
     for spoken, plain in _SPOKEN.items():
         text = re.sub(spoken, plain, text)
-    start, every, cron = _parts(text, place := _zone(zone), now)
-    timing = Timing(words, zone, start, every, cron)
+    return checked(Timing(words, zone, *_parts(text, _zone(zone), now), hours), now)
+
+
+def checked(timing: Timing, now: float) -> Timing:
+    clock = f"{datetime.fromtimestamp(now, _zone(timing.zone)):%Y-%m-%d %H:%M}"
+    if timing.hours:
+        timing = replace(timing, hours=_hours(timing.hours))
+    if not timing.repeats and timing.start <= now:
+        raise Past(f"{timing.words} is in the past: it is now {clock}.")
     if (first := timing.next_after(now)) is None:
-        clock = f"{datetime.fromtimestamp(now, place):%Y-%m-%d %H:%M}"
-        raise HydrantError(f"{words} never comes." if cron else f"{words} is in the past: it is now {clock}.")
+        raise HydrantError(f"{timing.words} never comes{f' within {timing.hours}' if timing.hours else ''}.")
     if first > now + _FARTHEST:
         raise HydrantError("That is more than ten years away.")
     return timing
 
 
 def split(typed: str, zone: str, now: float) -> tuple[str, str]:
-    """A typed line as its time and the rest. Unless ` | ` parts them, the time is the longest there is."""
+    """A typed line as its time and the rest. The time is the longest there is, so ` | ` can end it."""
     for end in reversed([found.end() for found in re.finditer(r"\S+", typed[:LONGEST])][:_MOST_WORDS]):
         when, rest = typed[:end].rstrip(":,"), typed[end:].strip()
         try:
@@ -182,6 +194,12 @@ def _time(clock: str) -> time:
         raise HydrantError(f"There is no such time of day as {clock}.")
     minute, second = [*rest, 0, 0][:2]
     return time(hour % 12 + 12 * (half[0] == "p") if half else hour, minute, second)
+
+
+def _hours(text: str) -> str:
+    if not (found := re.fullmatch(rf"({_CLOCK}) ?(?:-|\u2013|to) ?({_CLOCK})", text.strip().lower())):
+        raise HydrantError("Write the hours as HH:MM-HH:MM, such as 08:00-22:00.")
+    return "-".join(f"{_time(clock.replace('24:00', '0:00')):%H:%M}" for clock in found.groups())
 
 
 def _as_cron(days: str, clocks: str) -> str:
