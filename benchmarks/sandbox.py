@@ -51,15 +51,16 @@ def measure(ours: Hydrant, peer: Agent | None) -> Iterator[Row]:
             cell = running.Job('exec python3 "$HYDRANT_PROGRAMS/kernel.py"', 60, process="python")
             cell = replace(cell, message='{"code": "1 + 1"}')
             yield Row("Warm `python` call", "ms", alternating(100, [partial(timed, cell)]), most=20)
+            quiet = peaks()
             # Enough to fill the file of output, whose saving takes a few buffers.
             timed(running.Job("yes | head -c 50000000", 600))
-            before = peaks()
+            filled = peaks()
             seconds = timed(running.Job("yes | head -c 1000000000", 600))
             yield Row("1 GB of output, until the result", "ms", [seconds * 1000])
-            for whose, first, last in zip(("runner", "worker"), before, peaks(), strict=True):
-                yield Row(
-                    f"… the {whose}'s peak memory, beyond that with 50 MB", "MB", [last - first], most=5
-                )
+            for whose, first, middle, last in zip(("runner", "worker"), quiet, filled, peaks(), strict=True):
+                about = f"… the {whose}'s peak memory, beyond that with"
+                yield Row(f"{about} no output", "MB", [last - first], most=15)
+                yield Row(f"{about} 50 MB", "MB", [last - middle], most=5)
         finally:
             loop.run(stop(services, _SESSION))
             loop.run(local.close())

@@ -18,6 +18,15 @@ def test_it_gives_the_output_and_the_exit_code_and_leaves_a_record(hydrant):
     assert "cat -n 'a b'" in hydrant("export", "work").stdout
 
 
+def test_it_says_what_the_chat_would_hear_and_the_next_run_does_not_show_its_result_again(hydrant):
+    with ModelServer(lambda request: "Hello.") as model:
+        hydrant.configure(model, sandbox={"launcher": "host"})
+        hydrant("run", "--session", "work", "Hi")
+        done = hydrant("exec", "--session", "work", "echo once")
+        assert done.stdout == "once\n" and "directly on this machine" in done.stderr
+        assert hydrant("run", "--session", "work", "Hi").stderr == ""
+
+
 def test_a_mistyped_session_id_is_refused(hydrant):
     refused = hydrant("exec", "--session", "main:telegram:tg:1", "ls")
     assert refused.returncode == 1 and "There is no session" in refused.stderr

@@ -67,6 +67,7 @@ async def test_a_container_runs_commands_within_its_limits(laptop, programs, eng
     sandbox = await started(laptop, new_launch(memory=1, processes=100, network="none"))
     assert "not-for-commands" not in await sandbox.output("echo kept > note; env")
     (words,) = engine_double.calls(programs, "run")
+    assert ("localhost" in (await prepared(laptop, Shape())).caveat) == (engine == "docker")
     assert {"--memory=1024m", "--pids-limit=100", "--network=none", "--cap-drop=ALL"} <= set(words)
     assert sandbox.secret not in (programs / "calls").read_text()
     await laptop.stop(sandbox.handle)
@@ -115,7 +116,8 @@ async def test_without_any_sandbox_commands_get_the_workspace_and_no_keys(laptop
     assert not laptop.isolated
     assert "directly on this machine" in (await laptop.prepare(Shape())).caveat
     sandbox = await started(laptop)
-    command = "echo hi > /workspace/note; cat note '/workspace/note' ~/note; echo $MODEL_KEY a/workspace"
+    command = "echo hi > /workspace/note; cat note '/workspace/note' ~/note; "
+    command += "echo $MODEL_KEY $PIP_BREAK_SYSTEM_PACKAGES a/workspace"
     assert await sandbox.output(command) == "hi\nhi\nhi\na/workspace\n"
     await sandbox.begin("flock held bash -c 'echo > up; sleep 100'", "slow")
     await sandbox.run("until [ -e up ]; do sleep 0.02; done")

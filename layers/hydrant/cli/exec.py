@@ -9,17 +9,18 @@ import sys
 
 import click
 
-from hydrant.cli.bookmarks import folder_session
+from hydrant.cli.bookmarks import Bookmark, folder_session, read_bookmark, write_bookmark
 from hydrant.cli.interrupts import on_interrupt
 from hydrant.cli.options import config_option, home, is_remote, load_config, open_backend, remote_option
 from hydrant.cli.project import mount_option, offer_project, with_project
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.events import Reply
 from hydrant.domain.inbox import Command, Rights
 from hydrant.domain.sessions import derived_id, root_of
 from hydrant.features.audit.wording import visible
 from hydrant.ports.backend import Backend
 from hydrant.sandbox.running import NO_OUTPUT
-from hydrant.sessions import directory
+from hydrant.sessions import directory, keys
 from hydrant.sessions.feed import Feed
 from hydrant.sessions.inbox import Inbox
 from hydrant.wiring.local import Local
@@ -85,13 +86,32 @@ async def _run(name: str, line: str) -> str:
         async def stop() -> None:
             await send("jobs", f"stop {derived_id(session, turn, '')[:6]}")
 
+        cursor = (await backend.table.get(keys.head(session)) or {}).get("seq", 0)
         turn = await send("exec", line)
         async with on_interrupt(stop):
-            while not (reply := await feed.reply(session, turn, wait=60)):
-                pass
+            reply = await _follow(feed, session, turn, cursor)
     if reply.ending != "finished":
         raise HydrantError(reply.text)
     return reply.text
+
+
+async def _follow(feed: Feed, session: str, turn: str, cursor: int) -> Reply:
+    """Says why the command waits. The chat's bookmark passes its result, unless that would skip any news."""
+    bookmark = None if is_remote() else read_bookmark(session)
+    cursor = min(cursor, bookmark.seen) if bookmark else cursor
+    while True:
+        for entry in await feed.entries(session, cursor, wait=60):
+            cursor = entry.seq
+            if not isinstance(reply := entry.event, Reply):
+                continue
+            if reply.turn != turn:
+                bookmark = None
+            elif not reply.ending:
+                click.echo(visible(reply.text), err=True)
+            else:
+                if bookmark:
+                    write_bookmark(session, Bookmark(cursor, bookmark.verbose))
+                return reply
 
 
 async def root_session(backend: Backend, name: str) -> str:
