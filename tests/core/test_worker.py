@@ -52,6 +52,25 @@ def as_on_lambda(agent):
 
 
 @in_virtual_time
+async def test_a_lease_that_is_being_let_go_does_not_pass_for_lost(tmp_path, monkeypatch, caplog):
+    agent = Agent(tmp_path, asked)
+    rings, answer = as_on_lambda(agent)
+    write = agent.backend.table.write
+
+    async def answered_late(*writes):
+        await write(*writes)
+        if "lease" in getattr(writes[0], "remove", ()):
+            await asyncio.sleep(2)
+
+    monkeypatch.setattr(agent.backend.table, "write", answered_late)
+    await agent.send("hello")
+    rings.delays.clear()
+    await answer()
+    assert "Lost the lease" not in caplog.text and not rings.delays
+    await agent.local.close()
+
+
+@in_virtual_time
 async def test_a_burst_is_answered_in_order_and_a_repeat_once(tmp_path):
     agent = Agent(tmp_path, asked)
     for number in [*range(MAX_PENDING), 3]:

@@ -225,6 +225,8 @@ class World:
             for session in SESSIONS:
                 seq = self.dice.randint(1, (await table.get(keys.head(session)))["seq"])
                 await table.write(Update(keys.event(session, seq), set={"data": b"damaged"}))
+                # A run of injected crashes just before would rightly have the next worker give up.
+                await table.write(Update(keys.head(session), set={"attempts": 0}))
                 self.seen[session].clear()
             background = [tasks.create_task(job()) for job in (self.work, self.schedule)]
             await asyncio.gather(*(self.talk(session, 1, ["say"]) for session in SESSIONS))

@@ -106,9 +106,11 @@ class SessionJournal:
 
     async def release(self, *, wake_at: float = 0, if_idle: bool = True) -> bool:
         """Commit and let go, in one write. With `if_idle`, return False instead when the inbox has news."""
+        self._lease.letting_go = True
         try:
             await asyncio.shield(self._store({"wake_at": int(wake_at * 1000)}, if_idle))
         except ConditionFailed:
+            self._lease.letting_go = False
             await self._lease.look()
             if not self._lease.pending:
                 raise BackendError("The inbox holds an item that was already taken in.") from None

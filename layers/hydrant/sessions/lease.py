@@ -25,6 +25,7 @@ class Lease:
         self._seen: list[str] = []
         self._taken: set[str] = set()
         self.session = session
+        self.letting_go = False  # its release may have taken effect already
         self.erasures: list[str] = []  # the orders that wait, as last seen
         self.head: Row = {}  # as it was when the lease was acquired
 

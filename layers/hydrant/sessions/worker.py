@@ -147,6 +147,8 @@ class Worker:
                     ):
                         raise _MakeWay
             except LeaseLost:
+                if lease.letting_go:  # if it was lost instead, the release fails
+                    return
                 raise
             except BackendError as error:
                 log.warning("Could not check the lease of %s: %s", lease.session, error)
