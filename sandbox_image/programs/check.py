@@ -252,7 +252,7 @@ def main() -> int:
         for each in project.inner:
             print(f"-- without {moved(each, shown)}")
         taken = [take(step, project) for step in own]
-        verdicts += taken
+        verdicts += [each for each in taken if each is not Verdict.EMPTY]  # another step may have tests
         ran = (step.name for step, verdict in zip(own, taken) if verdict is not Verdict.EMPTY)
         if not own:
             print("Nothing here has a known linter or tests. An owner can set check.commands.")
