@@ -3,11 +3,9 @@
 from typing import Literal
 
 from hydrant.domain.inbox import Address, Alarm, Button, CallResult, File, Item, Live, Message
+from hydrant.domain.inbox import Ending as Ending
 from hydrant.domain.records import Record
-from hydrant.domain.transcript import Medium, ModelReply, ToolSpec
-
-# rejected: the provider refused the turn's own content, so later requests leave the turn out.
-Ending = Literal["finished", "stopped", "over_budget", "failed", "rejected"]
+from hydrant.domain.transcript import Medium, ModelReply, ToolSpec, Usage
 
 Choice = Literal["once", "task", "always", "deny"]
 Settlement = Literal[Choice, "expired", "withdrawn"]
@@ -44,6 +42,17 @@ class ModelReplied(Record, frozen=True, tag="model_replied"):
     reply: ModelReply
     seconds: float = 0
     cost: float | None = None  # US dollars, where the price is known
+
+
+class Consulted(Record, frozen=True, tag="consulted"):
+    """A model was asked something beside the transcript, such as for a summary."""
+
+    turn: str
+    purpose: str
+    model: str
+    usage: Usage
+    seconds: float = 0
+    cost: float | None = None
 
 
 class ToolStarted(Record, frozen=True, tag="tool_started"):
@@ -159,6 +168,15 @@ class SettingChanged(Record, frozen=True, tag="setting_changed"):
     value: str = ""  # empty for the default
 
 
+class FormShown(Record, frozen=True, tag="form_shown"):
+    """Until then, that person's next message goes to the command. With no command, the form is closed."""
+
+    command: str = ""
+    person: str = ""
+    until: float = 0
+    data: str = ""  # the command's own
+
+
 class Noted(Record, frozen=True, tag="noted"):
     """A command has news for the model, which gets it with the next request."""
 
@@ -256,6 +274,7 @@ Event = (
     | EpochStarted
     | TurnStarted
     | ModelReplied
+    | Consulted
     | ToolStarted
     | ToolSaved
     | ToolWaiting
@@ -273,6 +292,7 @@ Event = (
     | ProgressShown
     | SettingChanged
     | DryRunSet
+    | FormShown
     | Noted
     | Warned
     | Reply

@@ -7,6 +7,8 @@ from hydrant.domain.transcript import ToolCall
 
 Role = Literal["owner", "member", "stranger"]
 Mode = Literal["default", "auto", "readonly"]
+# rejected: the provider refused the turn's own content, so later requests leave the turn out.
+Ending = Literal["finished", "stopped", "over_budget", "failed", "rejected"]
 Live = Literal["", "running", "ended"]
 TaskRole = Literal["reading", "writing", "review", "advice", "debug", "general"]
 
@@ -179,6 +181,7 @@ class Notice(Record, frozen=True, tag="notice"):
     ends_command: bool = False  # it is the late answer to an owner's command
     live: Live = ""  # as for a reply
     # The rest are as in a reply.
+    ending: Ending | None = None
     markdown: bool = False
     files: tuple[File, ...] = ()
     source: str = ""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from hydrant.agent import forms
 from hydrant.agent.commands import ChatCommand, Invocation, Response, respond
 from hydrant.agent.context import Services
 from hydrant.domain import events as ev
@@ -20,7 +21,7 @@ from hydrant.sessions.redacting import redacted
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 25
-_CARRIED = ("buttons", "approval", "markdown", "files", "source", "sender", "untrusted", "then")
+_CARRIED = ("ending", "buttons", "approval", "markdown", "files", "source", "sender", "untrusted", "then")
 
 
 class Intake:
@@ -70,6 +71,7 @@ class Intake:
             log.error("The secrets cannot be read: %s", error)
 
     async def _events(self, item: Item) -> list[ev.Event]:
+        item = forms.answer_to(self._journal.state.form, item)
         match item:
             case Message() if self._journal.state.dry_runs(item):
                 return [ev.Received(msgspec.structs.replace(item, dry_run=True))]

@@ -47,6 +47,7 @@ async def report(services: Services, session: str, alarm: Alarm) -> None:
         f"run-{derived_id(session, run.id)}",
         text,
         request.root,
+        ending=ended.ending,
         markdown=result == "delivered" or bool(request.call),
         source=run.source,
         sender=request.person,
