@@ -1,64 +1,33 @@
-"""Gets one reply from the model: the only place that retries, and that mends a history it refuses."""
+"""Gets the next reply to a transcript, and mends a history that the model refuses."""
 
-import asyncio
 import math
-import random
 import time
 from collections.abc import Iterator, Sequence
-from typing import Protocol
 
 import msgspec
 
 from hydrant.agent import media, spending
-from hydrant.agent.budget_meter import LEAST_OUTPUT, Meter
 from hydrant.agent.journal import Journal
 from hydrant.agent.prompt import transcript
-from hydrant.agent.spending import Size, Spend
+from hydrant.agent.requesting import Requester
+from hydrant.agent.spending import Spend
 from hydrant.agent.state import State
 from hydrant.agent.turn import Turn
-from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
-from hydrant.domain.records import encode
-from hydrant.domain.redaction import StreamRedactor
 from hydrant.domain.sessions import derived_id
 from hydrant.domain.transcript import ModelReply, Usage
-from hydrant.ports.blobs import Blobs
-from hydrant.ports.models import Model, ModelError, ModelRequest, output_limit
+from hydrant.ports.models import ModelError, ModelRequest
 
-ATTEMPTS = 5
-FIRST_PAUSE = 0.5
-LONGEST_PAUSE = 60
 _BYTES_PER_TOKEN = 4
 
 _TRIMMED = "The model could not take this whole conversation, so its older part is left out from here on."
 
 
-class Listener(Protocol):
-    """Sees a reply as it is written. Nothing here is stored or certain."""
-
-    def text(self, session: str, delta: str) -> None: ...
-
-    def retracted(self, session: str) -> None:
-        """The attempt failed, and its text is void."""
-
-
 class Asking:
-    def __init__(
-        self,
-        model: Model,
-        config: ModelConfig,
-        journal: Journal,
-        meter: Meter,
-        listener: Listener | None,
-        blobs: Blobs,
-    ) -> None:
-        self._model = model
-        self._config = config
+    def __init__(self, requester: Requester, journal: Journal) -> None:
+        self._requester = requester
+        self._config = requester.config
         self._journal = journal
-        self._meter = meter
-        self._listener = listener
-        self._blobs = blobs
-        self._output = output_limit(config)
         self._overflowed = False
 
     async def ask(self, turn: Turn, epoch: ev.EpochStarted, deadline: float) -> ModelReply:
@@ -66,7 +35,8 @@ class Asking:
         try:
             return await self._ask(turn, epoch, deadline)
         finally:
-            self._meter.settle(Spend())  # what is still reserved paid only for attempts that were free
+            # What is still reserved paid only for attempts that were free.
+            self._requester.meter.settle(Spend())
 
     async def _ask(self, turn: Turn, epoch: ev.EpochStarted, deadline: float) -> ModelReply:
         began = time.monotonic()
@@ -80,12 +50,11 @@ class Asking:
                 self._overflowed = True
                 continue
             try:
-                reply, spent = await self._with_retries(request, deadline)
+                reply, spent = await self._requester.send(request, deadline, _last_usage(self._journal.state))
             except ModelError as refusal:
                 if refusal.failure not in ("rejected", "overflow"):
                     raise
                 error = refusal
-                self._output = output_limit(self._config)
                 self._overflowed |= refusal.failure == "overflow"
                 continue
             if keep_from is not None:
@@ -95,7 +64,7 @@ class Asking:
             if left_out := carried.keys() - shown:
                 self._leave_out(turn, left_out, str(error) if left_out & wanted else "too much at once")
             seconds = round(time.monotonic() - began, 3)
-            cost = spent.micros / spending.MICROS if self._config.price else None
+            cost = self._requester.cost(spent)
             self._journal.record(ev.ModelReplied(turn.request.id, self._config.model, reply, seconds, cost))
             return reply
         raise error
@@ -148,61 +117,6 @@ class Asking:
         room = window - (self._config.max_output_tokens or window // 8)
         room -= spending.media_tokens(request.messages)
         return spending.request_length(request) <= room * _BYTES_PER_TOKEN
-
-    async def _with_retries(self, request: ModelRequest, deadline: float) -> tuple[ModelReply, Spend]:
-        size = spending.size_of(request, _last_usage(self._journal.state))
-        request = await media.with_bytes(request, self._blobs)
-        attempt = 0
-        while True:
-            try:
-                return await self._attempt(request, size, deadline)
-            except ModelError as error:
-                if self._listener:
-                    self._listener.retracted(self._journal.session)
-                # Nobody chose the default limit, and it is more than some models take.
-                if error.blames_limit and not self._config.max_output_tokens and self._output > LEAST_OUTPUT:
-                    self._output = max(self._output // 4, LEAST_OUTPUT)
-                    continue
-                pause = error.retry_after or FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1.25)
-                attempt += 1
-                patience = min(LONGEST_PAUSE, deadline - time.time())
-                if error.failure != "unavailable" or attempt == ATTEMPTS or pause > patience:
-                    raise
-            await asyncio.sleep(pause)
-
-    async def _attempt(self, request: ModelRequest, size: Size, deadline: float) -> tuple[ModelReply, Spend]:
-        committing = asyncio.create_task(self._journal.commit())
-        try:
-            limit = await self._meter.reserve(size, self._output, deadline)
-        finally:
-            await committing
-        if self._meter.limited or limit != output_limit(self._config):
-            request = msgspec.structs.replace(request, max_output_tokens=limit)
-        price, began = self._config.price, time.monotonic()
-        shown: list[str] = []
-        try:
-            reply = await self._stream(request, shown)
-        except BaseException as error:  # a stop and a time-out too
-            if not isinstance(error, ModelError) or error.billed:
-                written, seconds = len(encode("".join(shown))), time.monotonic() - began
-                self._meter.settle(spending.of_broken_call(price, size, limit, written, seconds))
-            raise
-        spent = spending.of_reply(price, reply, size, limit)
-        await self._meter.conclude(spent)
-        return reply, spent
-
-    async def _stream(self, request: ModelRequest, shown: list[str]) -> ModelReply:
-        if not (listener := self._listener):
-            return await self._model.complete(request, shown.append)
-        session, redactor = self._journal.session, StreamRedactor()
-
-        def show(delta: str) -> None:
-            shown.append(delta)
-            listener.text(session, redactor.feed(delta))
-
-        reply = await self._model.complete(request, show)
-        listener.text(session, redactor.rest())
-        return reply
 
 
 def _last_usage(state: State) -> Usage:

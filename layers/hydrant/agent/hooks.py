@@ -2,10 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from hydrant.agent.context import Services
+from hydrant.agent.outcomes import Ended
 from hydrant.agent.state import State
 from hydrant.agent.turn import Turn
+
+if TYPE_CHECKING:
+    from hydrant.agent.work import Work
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,12 @@ class Remark:
 Briefing = Callable[[Moment], Awaitable[str]]
 # Sees a turn whose last step is the model's answer. After a crash it may see that again.
 Review = Callable[[Moment], Awaitable[SendBack | Remark | None]]
+# May take the step in which the model would be asked: True if it did, or how the turn ends. False passes.
+Stage = Callable[["Work"], Awaitable[Ended | bool]]
 
 
 @dataclass(frozen=True)
 class Hooks:
     briefings: list[Briefing] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
+    stages: list[tuple[int, Stage]] = field(default_factory=list)  # the lowest number first

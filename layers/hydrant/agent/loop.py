@@ -8,24 +8,23 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from hydrant.agent import direct, prompt, salvage, steering
-from hydrant.agent.asking import Asking, Listener
-from hydrant.agent.budget_meter import Meter, NoRoomYet, OverBudget, Settling
-from hydrant.agent.budgets import Budget
+from hydrant.agent.budget_meter import NoRoomYet, OverBudget, Settling
 from hydrant.agent.calls import Calls
 from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
 from hydrant.agent.hooks import Hooks, Moment, Remark, SendBack
 from hydrant.agent.journal import Journal
 from hydrant.agent.media import Desk
+from hydrant.agent.outcomes import Ended, Outcome, Waiting, conclusion
 from hydrant.agent.repetition import repeats
+from hydrant.agent.requesting import Listener
 from hydrant.agent.settings import for_chat, for_run
 from hydrant.agent.turn import Turn
+from hydrant.agent.work import Work
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
-from hydrant.domain.sessions import derived_id
 from hydrant.domain.text import clip
-from hydrant.domain.transcript import ModelReply
 from hydrant.ports.models import Model, ModelError
 
 log = logging.getLogger(__name__)
@@ -39,21 +38,6 @@ _MODEL_FAILURES: dict[str, tuple[ev.Ending, str]] = {
     "rejected": ("rejected", "The model's provider rejected this request ({})."),
     "overflow": ("rejected", "This request is too long for the model ({}). Send less at once."),
 }
-
-
-@dataclass(frozen=True)
-class Waiting:
-    until: float
-
-
-@dataclass(frozen=True)
-class Ended:
-    ending: ev.Ending
-    text: str
-    markdown: bool = False
-
-
-Outcome = Waiting | Ended | None  # None: there is more to do
 
 
 @dataclass(frozen=True)
@@ -158,7 +142,7 @@ class Loop:
             journal.record(direct.only_step(turn, call))
             return None
         # An answer can be stored while its review goes on, and the worker may have died then.
-        if turn.steps and not turn.steps[-1].warning and (ended := _conclusion(turn.steps[-1].reply, None)):
+        if turn.steps and not turn.steps[-1].warning and (ended := conclusion(turn.steps[-1].reply)):
             return await self._reviewed(journal, moment, ended)
         if len(turn.steps) >= config.limits.steps:
             return Ended(
@@ -177,11 +161,12 @@ class Loop:
         if turn.unattached:
             await self.media().take_in(journal, turn, model)
             return None
-        epoch = self._epoch(journal, turn, model)
-        meter = Meter(self.services, self.settling, journal, turn.request, model)
-        asking = Asking(await self.model(model), model, journal, meter, listener, self.services.backend.blobs)
-        ended = _conclusion(await asking.ask(turn, epoch, deadline), meter.lowered_by)
-        return await self._reviewed(journal, moment, ended) if ended else None
+        parts = self.catalogue, model, deadline, listener, self.model, self.settling, self.persona
+        work = Work(moment.services, journal.session, state, turn, journal, *parts)
+        for _, stage in self.hooks.stages:
+            if taken := await stage(work):
+                return await self._reviewed(journal, moment, taken) if isinstance(taken, Ended) else None
+        return await self._reviewed(journal, moment, ended) if (ended := await work.ask()) else None
 
     async def _reviewed(self, journal: Journal, moment: Moment, ended: Ended) -> Ended | None:
         for review in self.hooks.reviews if ended.ending == "finished" else ():
@@ -193,17 +178,6 @@ class Loop:
                     ended = replace(ended, text=f"{ended.text}\n\n{text}")
         return ended
 
-    def _epoch(self, journal: Journal, turn: Turn, model: ModelConfig) -> ev.EpochStarted:
-        """A new model starts an epoch at once; a new prefix, as after an upgrade, between turns."""
-        name = f"{model.provider}/{model.model}/{derived_id(model.base_url or '')[:8]}"
-        epoch = journal.state.epoch
-        keep_from = max(epoch.keep_from if epoch else 0, journal.state.reset_at)
-        wanted = ev.EpochStarted(name, prompt.system_for(self.persona), self.catalogue.prefix, keep_from)
-        if epoch and epoch.model == name and (turn.steps or epoch == wanted):
-            return epoch
-        journal.record(wanted)
-        return wanted
-
 
 def _dry_run_report(turn: Turn) -> str:
     calls = [each.call for step in turn.steps for each in step.calls if each.withheld == "dry_run"]
@@ -212,21 +186,4 @@ def _dry_run_report(turn: Turn) -> str:
         "\n".join(["Dry run. These calls were not made:", *lines])
         if lines
         else "Dry run. Nothing was changed."
-    )
-
-
-def _conclusion(reply: ModelReply, lowered_by: Budget | None) -> Ended | None:
-    text = reply.message.text.strip()
-    if reply.stop == "refused":
-        return Ended("rejected", text or "The model declined to answer this.")
-    if reply.message.calls or reply.stop == "paused":
-        return None
-    if reply.stop == "length":
-        notice = lowered_by.cut_off if lowered_by else "[The answer was cut off at the model's output limit.]"
-        nothing: ev.Ending = "over_budget" if lowered_by else "failed"
-        return Ended("finished", f"{text}\n\n{notice}", markdown=True) if text else Ended(nothing, notice)
-    return (
-        Ended("finished", text, markdown=True)
-        if text
-        else Ended("failed", "The model gave an empty answer. Try again.")
     )

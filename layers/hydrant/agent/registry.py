@@ -1,6 +1,7 @@
 """The plug-in interface. A plug-in, built-in or not, is a module with `register(registry)`."""
 
 import importlib
+from bisect import insort
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -8,7 +9,7 @@ from typing import Self, TypeVar
 from hydrant.agent.catalogue import Source
 from hydrant.agent.commands import ChatCommand, Invocation, Response
 from hydrant.agent.context import Services
-from hydrant.agent.hooks import Briefing, Hooks, Review
+from hydrant.agent.hooks import Briefing, Hooks, Review, Stage
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Alarm
@@ -98,6 +99,9 @@ class Registry:
 
     def add_briefing(self, briefing: Briefing) -> None:
         self.hooks.briefings.append(briefing)
+
+    def add_stage(self, stage: Stage, order: int) -> None:
+        insort(self.hooks.stages, (order, stage), key=lambda pair: pair[0])
 
     def add_review(self, review: Review) -> None:
         self.hooks.reviews.append(review)

@@ -18,6 +18,9 @@ _NOTES_CHARACTERS = 40_000
 _ERRAND_CHARACTERS = 16_000
 _QUESTIONS_KEPT = 50
 _STILL_RUNNING = "Still running. You will be given the result when it has ended, so do not start it again."
+_NO_LONGER_RUNNING = (
+    "An earlier request whose calls were still running is over. No result of theirs will come."
+)
 
 
 @dataclass
@@ -56,6 +59,7 @@ class State:
     swayed: bool = False  # since then, a request has followed that of another person who is no owner
     dry_runners: set[str] = field(default_factory=set)
     settings: dict[str, str] = field(default_factory=dict)
+    form: ev.FormShown | None = None
 
     @property
     def current(self) -> Turn | None:
@@ -149,6 +153,8 @@ class State:
                 self.reset_at, self.resumed_at, self.earlier = 0, entry.seq, event.spans
                 self.conversation = event.conversation
                 self.untrusted, self.swayed = event.untrusted, event.swayed
+            case ev.FormShown():
+                self.form = event if event.command else None
             case ev.Noted(text):
                 self._note(text)
             case ev.DryRunSet(person, on):
@@ -161,6 +167,8 @@ class State:
                 self.progress = dict([*self.progress.items(), (turn_id, handle)][-_QUESTIONS_KEPT:])
             case ev.Retracted() if self.turns and self.turns[-1].request.id == event.turn:
                 self.turns[-1].ending = "rejected"
+                if self.turns[-1].since:
+                    self._note(_NO_LONGER_RUNNING)
             case ev.Reply():
                 self._reply(entry.seq, event)
             case ev.PartSent() | ev.DeliveryDeferred() | ev.DeliveryFailed() if event.reply in self.outbox:
@@ -204,6 +212,7 @@ class State:
 
     def _begin(self, seq: int) -> None:
         self.reset_at = self.conversation = seq
+        self.form = None
         self.untrusted, self.swayed, self.notes = False, False, []
 
     def _start(self, turn_id: str, context: str) -> Turn:
@@ -265,7 +274,8 @@ class State:
             self._note(f"You sent this unprompted: {clip(reply.text, 2000)}")
 
     def _end(self, turn_id: str, ending: ev.Ending) -> None:
-        self.queue.pop(turn_id, None)
+        if (aside := self.queue.pop(turn_id, None)) and aside.since > self.reset_at:
+            self._note(_NO_LONGER_RUNNING)
         if (turn := self.current) and turn.request.id == turn_id:
             turn.ending = ending
 
@@ -288,6 +298,8 @@ class State:
                     CallState(f"{entry.seq}.{n}", call) for n, call in enumerate(event.reply.message.calls)
                 ]
                 turn.steps.append(Step(entry.seq, event.reply, calls))
+                turn.seconds += event.seconds
+            case ev.Consulted():
                 turn.seconds += event.seconds
             case ev.ToolStarted() if call := self._open_call(event.call):
                 call.started = True

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 from typing import Protocol
 
-from hydrant.agent.asking import Listener
+from hydrant.agent.requesting import Listener
 from hydrant.channels.api.events import find_file, public
 from hydrant.channels.api.messages import submit
 from hydrant.cli.options import home, is_remote, load_config

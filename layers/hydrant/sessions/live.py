@@ -6,8 +6,8 @@ import logging
 import time
 from collections import Counter
 
-from hydrant.agent.asking import Listener
 from hydrant.agent.journal import Journal
+from hydrant.agent.requesting import Listener
 from hydrant.agent.turn import Turn
 from hydrant.domain import events as ev
 from hydrant.ports.channels import Preview, Previewing, Refused, TryLater

@@ -8,10 +8,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from hydrant.agent import steering
-from hydrant.agent.asking import Listener
 from hydrant.agent.commands import ChatCommand
-from hydrant.agent.loop import Ended, Loop, Waiting
+from hydrant.agent.loop import Loop
+from hydrant.agent.outcomes import Ended, Waiting
 from hydrant.agent.registry import AlarmHandler
+from hydrant.agent.requesting import Listener
 from hydrant.agent.settings import for_chat
 from hydrant.agent.state import Outgoing
 from hydrant.agent.turn import Turn

@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from hydrant.agent.asking import Listener
+from hydrant.agent.requesting import Listener
 from hydrant.backends.embedded.anchors import FileAnchors
 from hydrant.backends.embedded.blobs import FileBlobs
 from hydrant.backends.embedded.database import Database

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from hydrant.agent.asking import Listener
 from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
 from hydrant.agent.loop import Loop
 from hydrant.agent.media import Desk
 from hydrant.agent.registry import Registry
+from hydrant.agent.requesting import Listener
 from hydrant.config.references import References
 from hydrant.config.schema import Config, DiscordBot, ModelConfig, SpeechEndpoint
 from hydrant.domain.errors import HydrantError
