@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from hydrant.backends.embedded.fanout import WIDTH
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Stop
 from hydrant.ports.models import ModelError
@@ -78,7 +79,8 @@ async def test_a_stop_reaches_children_that_run_and_those_still_to_start(tmp_pat
         assert (await agent.reply(turn)).ending == "stopped"
         await asyncio.sleep(5)
         for child in range(10):
-            assert [e.ending for e in await agent.events(ev.TurnEnded, f"{SESSION}/4.{child}")] == ["stopped"]
+            endings = [e.ending for e in await agent.events(ev.TurnEnded, f"{SESSION}/4.{child}")]
+            assert endings == (["stopped"] if child < WIDTH else [])
 
 
 @pytest.mark.parametrize("lateness", [0, 65])

@@ -16,6 +16,7 @@ class Script:
         self.together = threading.Barrier(len(CHILDREN), timeout=90)
         self.holding, self.released = threading.Event(), threading.Event()
         self._plays = {}
+        self.guests = {}  # by cue, a function that answers the requests whose last message holds it
 
     @contextmanager
     def playing(self, cue, play):
@@ -26,6 +27,9 @@ class Script:
         del self._plays[cue]
 
     def __call__(self, request):
+        for cue, guest in list(self.guests.items()):
+            if cue in request.last_user:
+                return guest(request)
         for cue, play in self._plays.items():
             if any(cue in message.text for message in request.messages):
                 move = play.send(request.messages[-1].text)

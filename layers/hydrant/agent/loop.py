@@ -144,7 +144,7 @@ class Loop:
         # An answer can be stored while its review goes on, and the worker may have died then.
         if turn.steps and not turn.steps[-1].warning and (ended := conclusion(turn.steps[-1].reply)):
             return await self._reviewed(journal, moment, ended)
-        if len(turn.steps) >= config.limits.steps:
+        if len(turn.all_steps) >= config.limits.steps:
             return Ended(
                 "over_budget", f"I stopped at the limit of {config.limits.steps} steps. Ask me to go on."
             )

@@ -32,5 +32,11 @@ def for_run(config: Config, run: Run | None) -> Config:
     return config
 
 
+def costs_no_more(config: Config, name: str) -> bool:
+    """Whether a model is known to be no dearer than the primary one. A member may choose only such."""
+    price, usual = config.models[name].price, config.model().price
+    return bool(price and usual and price.input <= usual.input and price.output <= usual.output)
+
+
 def local_time(zone: ZoneInfo) -> str:
     return f"{datetime.fromtimestamp(time.time(), zone):%a %Y-%m-%d %H:%M} ({zone.key})"

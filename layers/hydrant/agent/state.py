@@ -230,9 +230,10 @@ class State:
         return turn
 
     def _set_aside(self, turn: Turn) -> None:
-        request = replace(turn.request, quoted="", attachments=(), steers=False, more_until=0)
+        text = "\n\n".join(message.text for message in turn.messages)
+        request = replace(turn.request, text=text, quoted="", attachments=(), steers=False, more_until=0)
         rest = self.queue[request.id] = Turn(turn.received, request, seconds=turn.seconds, reminded=True)
-        waiting = turn.steps[-1]
+        *rest.earlier, waiting = turn.all_steps
         again = ModelReply(AssistantMessage(calls=waiting.reply.message.calls))
         rest.steps, rest.since = (
             [Step(waiting.seq, again, list(map(copy, waiting.calls)))],

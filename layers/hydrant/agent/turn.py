@@ -55,6 +55,11 @@ class Turn:
     left_out: set[int] = field(default_factory=set)  # those of them whose image or PDF is no longer sent
     # Of a turn that was set aside, the seq of its message. Its first step repeats the one that waited.
     since: int = 0
+    earlier: list[Step] = field(default_factory=list)  # its steps before that one
+
+    @property
+    def all_steps(self) -> list[Step]:
+        return [*self.earlier, *self.steps]
 
     @property
     def answered(self) -> int:
@@ -64,7 +69,7 @@ class Turn:
     @property
     def sent_back(self) -> list[str]:
         """What the model was told about its answers that were not sent."""
-        return [step.warning for step in self.steps if step.warning and not step.calls]
+        return [step.warning for step in self.all_steps if step.warning and not step.calls]
 
     @property
     def uploads(self) -> list[ev.Attached]:

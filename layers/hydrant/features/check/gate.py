@@ -27,13 +27,13 @@ async def review(moment: Moment) -> SendBack | Remark | None:
     changes = await Changes.of(services, moment.session, turn.request)
     if not changes.code:
         return None
-    calls = [each.call for step in turn.steps for each in step.calls if each.started]
+    calls = [each.call for step in turn.all_steps for each in step.calls if each.started]
     own = changes.code.keys() - await incidental(changes, calls)
     if not await _unchecked(moment, changes, own, tested=True):
         return None
     if not await _unchecked(moment, changes, own, tested=False):
         return Remark(UNTESTED)  # another check would show no more
-    if SENT_BACK in turn.sent_back or len(turn.steps) + _STEPS_NEEDED > services.config.limits.steps:
+    if SENT_BACK in turn.sent_back or len(turn.all_steps) + _STEPS_NEEDED > services.config.limits.steps:
         return Remark(UNVERIFIED)
     return SendBack(SENT_BACK)
 

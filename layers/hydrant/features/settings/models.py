@@ -1,6 +1,7 @@
 """`/models` and `/model`."""
 
 from hydrant.agent.commands import Invocation, Response, buttons_for
+from hydrant.agent.settings import costs_no_more
 from hydrant.config.schema import Config
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
@@ -65,5 +66,4 @@ def _may_choose(invocation: Invocation, name: str) -> bool:
         invocation.config.model_name(),
     ):
         return True
-    price, usual = config.models[name].price, config.model().price
-    return bool(price and usual and price.input <= usual.input and price.output <= usual.output)
+    return costs_no_more(config, name)

@@ -7,6 +7,7 @@ import msgspec
 from hydrant.agent.context import Services
 from hydrant.agent.registry import Holding, Turns
 from hydrant.ports.table import Delete
+from hydrant.sessions import keys, orders
 from hydrant.sessions.tasks import ending, rows
 
 
@@ -21,10 +22,13 @@ async def forget_turns(services: Services, session: str, turns: Turns) -> None:
     tree = await rows.tree(table, session)
     for top in (task for task in tree if task.parent == session and task.asked_in in turns.ids):
         for task in (*reversed(rows.below(tree, top.id)), top):
+            # One that has not taken in its task yet is in no list, so its parent's erasure would miss it.
+            if task.key and task.started and not await table.get(keys.listing(task.session)):
+                await orders.place(services.backend, task.session, orders.Order("session", "parent"))
             await ending.forget(services, task)
     for row in await table.query(*rows.turn_key(session, "")):
-        if row["sk"].partition("#")[2] in turns.ids:
-            await table.write(Delete(rows.turn_key(session, row["sk"].partition("#")[2])))
+        if (turn := row["sk"].partition("#")[2]) in turns.ids:
+            await table.write(Delete(rows.turn_key(session, turn)))
 
 
 HOLDING = Holding(

@@ -10,7 +10,7 @@ from hydrant.domain.inbox import Address, Alarm, Live, Notice, Origin
 from hydrant.domain.records import encode
 from hydrant.domain.text import split
 from hydrant.features.subagents import listing
-from hydrant.ports.table import Equals, Update
+from hydrant.ports.table import Equals, Present, Update
 from hydrant.sessions.tasks import progress, rows
 
 _NOTE_CHARACTERS = 100
@@ -30,7 +30,7 @@ async def report_progress(call: Call, text: Annotated[str, Meta(min_length=1)]) 
     if not call.request.assignment or not await rows.change(table, noting):
         return "Nothing was shown, since this is no sub-agent's task. Say it in your answer."
     place = {"shown_at": encode(about.reply_to and about.reply_to.lasting())}
-    await table.update(Update(rows.turn_key(call.session, about.turn), set=rows.marks(call.session) | place))
+    await rows.change(table, Update(rows.turn_key(call.session, about.turn), set=place, when=Present()))
     await progress.refresh(table, services.inbox, call.session, about.turn)
     return "Shown."
 
@@ -49,4 +49,4 @@ async def show(services: Services, session: str, alarm: Alarm) -> None:
     if text != row.get("shown"):
         about = Origin(turn, msgspec.json.decode(row["shown_at"], type=Address | None))
         await services.inbox.send(session, Notice(f"shown-{alarm.id}", text, about, live=live))
-        await table.update(Update(rows.turn_key(session, turn), set={"shown": text}))
+        await rows.change(table, Update(rows.turn_key(session, turn), set={"shown": text}, when=Present()))

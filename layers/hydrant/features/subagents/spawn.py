@@ -56,7 +56,7 @@ async def read_result(call: Call, task: str, offset: Annotated[int, Meta(ge=0)] 
     text = await ending.output(backend, found[0])
     if offset and offset >= len(text):
         raise ToolError(f"The answer has only {len(text):,} characters.")
-    return ending.excerpt(found[0], text, _room(call), offset)
+    return ending.page(found[0], text, _room(call), offset)
 
 
 def _room(call: Call) -> int:

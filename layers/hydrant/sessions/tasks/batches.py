@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from hydrant.agent.context import Sender
 from hydrant.domain.inbox import CallResult, Message, Results
+from hydrant.domain.sessions import depth_of
 from hydrant.ports.blobs import Blobs
-from hydrant.ports.table import Delete, Equals, Present, Table, Update
+from hydrant.ports.table import Delete, Equals, Present, Row, Table, Update
 from hydrant.sessions import payloads
 from hydrant.sessions.tasks import ending, progress, rows
 from hydrant.sessions.tasks.rows import Task
@@ -24,10 +25,12 @@ class Batches:
             return True
         key = rows.key(row["parent"], row["tasks"][index])
         # The token first: whoever ends the task from here on finds it, and an earlier end is seen here.
-        task = await rows.change(self._table, Update(key, append={"tokens": [token]}, when=Present()))
+        placing = Update(key, append={"tokens": [token]}, when=Present(), durable=False)
+        task = await rows.change(self._table, placing)
         if not task or task.over:
             return True
-        start = Update(key, set={"state": "running", "started": rows.now()}, when=Equals("state", "queued"))
+        running: Row = {"state": "running", "started": rows.now()}
+        start = Update(key, set=running, when=Equals("state", "queued"), durable=False)
         task = await rows.change(self._table, start) or await rows.find(self._table, task.parent, task.id)
         if not task or task.over:
             return True
@@ -49,7 +52,9 @@ class Batches:
             return
         tasks = await asyncio.gather(*(self._settled(row["parent"], task) for task in row["tasks"]))
         if awaited := [task for task in tasks if task and not task.handler]:
-            await progress.refresh(self._table, self._inbox, row["parent"], awaited[0].turn, at_once=batch)
+            # The root's answer is about to come, and should not find the message behind.
+            urgent = "" if depth_of(row["parent"]) else batch
+            await progress.refresh(self._table, self._inbox, row["parent"], awaited[0].turn, urgent)
             results = await asyncio.gather(*map(self._result, awaited))
             await self._inbox.send(row["parent"], Results(f"join:{batch}", tuple(results)))
         await self._table.write(Delete(rows.batch_key(batch)))

@@ -26,7 +26,15 @@ def share(config: Config, among: int) -> int:
     return min(MAX_RESULT_CHARACTERS, min(_ROOM, window) // among)
 
 
-def excerpt(task: Task, text: str, room: int, offset: int = 0) -> str:
+def excerpt(task: Task, text: str, room: int) -> str:
+    """With the end of a long text too, where its conclusion tends to be."""
+    if len(text) <= room:
+        return text
+    tail = room // 4
+    return f"{page(task, text, room - tail, 0)}\n{text[len(text) - tail :]}"
+
+
+def page(task: Task, text: str, room: int, offset: int) -> str:
     if (end := offset + room) >= len(text):
         return text[offset:]
     more = f'use_tool read_result {{"task":"{task.short}","offset":{end}}}'

@@ -147,7 +147,7 @@ async def find(table: Table, session: str, task: str) -> Task | None:
 async def tree(table: Table, session: str, prefix: str = "") -> list[Task]:
     """The tasks whose id starts with `prefix`, oldest first."""
     found = filter(None, map(read, await table.query(*key(session, prefix))))
-    return sorted(found, key=lambda task: (task.created, len(task.key), task.key))
+    return sorted(found, key=lambda task: (task.created, len(task.session), task.key))
 
 
 def below(tasks: Iterable[Task], top: str) -> list[Task]:

@@ -4,13 +4,16 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from msgspec.structs import replace
 
 from hydrant.agent.context import Services
+from hydrant.agent.settings import costs_no_more
 from hydrant.config.schema import Config
+from hydrant.config.sections import Tier
 from hydrant.domain.errors import ToolError
-from hydrant.domain.inbox import Address, Assignment, Message
+from hydrant.domain.inbox import Address, Assignment, Message, TaskRole
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import child_session, derived_id
 from hydrant.ports.table import AllOf, AnyOf, Below, ConditionFailed, Equals, Missing, Put, Update
@@ -43,6 +46,17 @@ def check_depth(config: Config, request: Message) -> None:
         raise ToolError("No more sub-agents can be started from here. Do the task yourself.")
 
 
+def routed(
+    config: Config, request: Message, text: str, role: str | None, model: str | None
+) -> tuple[TaskRole, str]:
+    role, model = roles.route(config, text, role, model)
+    # The owners pay, so a sub-agent is no way to a model that /model would refuse.
+    tiers = map(config.model_name, get_args(Tier))
+    if request.rights.role != "owner" and model not in tiers and not costs_no_more(config, model):
+        raise ToolError(f"Only an owner's request can use the model {model}. Leave `model` out.")
+    return role, model
+
+
 async def start(services: Services, session: str, request: Message, orders: Sequence[Order]) -> None:
     """Safe to repeat, also with the orders grouped otherwise."""
     entries = (enter(services, session, request, order) for order in orders)
@@ -62,7 +76,7 @@ async def enter(services: Services, session: str, request: Message, order: Order
     check_depth(config, request)
     if len(order.text) > MAX_CHARACTERS:
         raise ToolError(f"The task has {len(order.text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-    role, model = roles.route(config, order.text, order.role, order.model)
+    role, model = routed(config, request, order.text, order.role, order.model)
     await _count(services, session, request)
     message = _message(session, request, order, Assignment(request.level + 1, roles.GUIDANCE[role], model))
     child = child_session(session, order.key)
