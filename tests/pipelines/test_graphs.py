@@ -66,11 +66,19 @@ def test_where_not_all_fit_the_longest_chain_goes_first():
     assert [graph.ready(states, width) for width in (1, 2, 3)] == [[], ["head"], ["head", "leaf"]]
 
 
-def test_the_configuration_names_the_pipeline_and_the_line_of_a_cycle(tmp_path):
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("depends_on: a", r"line 4: agents\.main\.pipelines\.news: The steps form a cycle"),
+        ("model: nope", r"line 4: .*news: the model 'nope' of step b is not under models"),
+        ("role: boss", r"line 7: .*role: expected one of reading"),
+    ],
+)
+def test_a_fault_in_a_declared_pipeline_is_named_with_its_line(tmp_path, fault, cause):
     file = tmp_path / "hydrant.yaml"
     file.write_text(
         "agents:\n  main:\n    pipelines:\n      news:\n        steps:\n"
-        "          - {name: a, task: 'see {{b}}'}\n          - {name: b, task: x, depends_on: a}\n"
+        "          - {name: a, task: 'see {{b}}'}\n          - {name: b, task: x, " + fault + "}\n"
     )
-    with pytest.raises(ConfigError, match=r"line 4: agents\.main\.pipelines\.news: The steps form a cycle"):
+    with pytest.raises(ConfigError, match=cause):
         read_config(file)

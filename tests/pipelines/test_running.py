@@ -206,3 +206,13 @@ async def test_cancelling_a_running_or_a_waiting_step_skips_only_its_dependants(
     assert f"- {victim}: cancelled" in report
     assert "- c: skipped (it needs b)\n- d: done" in report
     assert world.tasks.keys() == {"a", "d"}
+
+
+@in_virtual_time
+async def test_the_progress_message_shows_the_steps_to_the_end(tmp_path):
+    async with World(tmp_path) as world:
+        await world.run(step("a", how="report"), step("b", 10, "fail"), step("c", uses="b"))
+        await asyncio.sleep(5)
+        shown = [reply.text for reply in await world.events(ev.Reply) if reply.text.startswith("Tasks")]
+    assert "c (waiting)" in shown[0]
+    assert all(line in shown[-1] for line in ("Tasks ended", "Pipeline (failed)", "c (skipped)"))

@@ -118,3 +118,38 @@ async def test_runs_and_saved_pipelines_are_exported_and_erased_with_their_perso
         await world.local.clear_residue()
         assert world.at_once == 0
         assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"zebra" in path.read_bytes()]
+
+
+@in_virtual_time
+async def test_a_members_inputs_gain_no_rights_from_the_owner_who_retries(tmp_path):
+    async with World(tmp_path) as world:
+        await world.say(
+            order("save_pipeline", name="ask", steps=[step("a", how="fail", uses="x")], inputs=["x"])
+        )
+        await world.say("/pipelines run ask something sly", *ANN)
+        await world.say("/tasks retry")
+        assert (world.counts["a"], (await request_of(world, "a")).rights.role) == (2, "member")
+
+
+@in_virtual_time
+async def test_a_pipeline_that_could_not_run_is_not_saved(tmp_path):
+    async with World(tmp_path) as world:
+        for name, steps, cause in (
+            ("x", [step("a", uses="a")], "cycle"),
+            ("x", [step("a", model="nope")], "no model 'nope'"),
+            ("../x", [step("a")], "cannot name a pipeline"),
+        ):
+            assert cause in (await world.say(order("save_pipeline", name=name, steps=steps))).text
+        assert (await world.say("/pipelines")).text == "No pipeline is saved."
+
+
+@in_virtual_time
+async def test_a_scheduled_pipeline_that_keeps_failing_pauses_its_job(tmp_path):
+    async with World(tmp_path, agents=DECLARED) as world:
+        await world.say(order("schedule_job", when="every 5m", pipeline="daily"))
+        before = len(world.model.requests)
+        await asyncio.sleep(1300)
+        listed = (await world.say("/schedule")).text
+    assert "paused" in listed.lower()
+    assert world.counts["b"] == 3
+    assert len(world.model.requests) - before == 2 * world.counts["b"]

@@ -41,6 +41,8 @@ class World(Agent):
         if not (found := re.match(r"(\w+) ([\d.]+) (\w*):", text)):
             return f"Heard: {text}"
         name, seconds, how = found.groups()
+        if how == "report":
+            return calls(("use_tool", {"name": "report_progress", "arguments": {"text": "half way"}}))
         self.tasks[name].append(text)
         began, self.at_once = time.time(), self.at_once + 1
         self.most_at_once = max(self.most_at_once, self.at_once)

@@ -4,7 +4,7 @@ import importlib
 from bisect import insort
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from hydrant.agent.catalogue import Source
 from hydrant.agent.commands import ChatCommand, Invocation, Response
@@ -108,6 +108,11 @@ class Registry:
 
     def add_holding(self, holding: Holding) -> None:
         _add(self.holdings, "holding", holding.name, holding)
+
+
+def late(module: str, name: str) -> Callable[..., Any]:
+    """A handler whose module is imported when it is first called, so that a start does not pay for it."""
+    return lambda *arguments: getattr(importlib.import_module(module), name)(*arguments)
 
 
 def _add(known: dict[str, T], kind: str, name: str, value: T) -> None:

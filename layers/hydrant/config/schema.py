@@ -27,7 +27,7 @@ from hydrant.config.sections import (
 from hydrant.config.sections import like as _like
 from hydrant.config.triggers import Trigger
 from hydrant.domain.errors import ConfigError, HydrantError
-from hydrant.domain.inbox import Mode
+from hydrant.domain.inbox import Mode, TaskRole
 from hydrant.domain.pipelines import Graph, Step
 from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.domain.zones import zone_named
@@ -144,7 +144,7 @@ class StepConfig(Section, frozen=True):
     name: str
     task: str
     depends_on: tuple[str, ...] = ()
-    role: str | None = None
+    role: TaskRole | None = None
     model: Name | None = None
 
 
@@ -359,6 +359,10 @@ class Config(Section, frozen=True):
         """For the file alone: an agent that was made in a chat may outlive its model."""
         for name, agent in self.agents.items():
             self.check_tiers(agent.tiers, "agents", name, "tiers")
+            for title, pipeline in agent.pipelines.items():
+                for step in (step for step in pipeline.steps if step.model not in (None, *self.models)):
+                    problem = f"the model {step.model!r} of step {step.name} is not under models"
+                    raise Invalid(problem, "agents", name, "pipelines", title)
         for name, bot in self.bots.items():
             if bot.agent not in self.agent_names:
                 raise Invalid(f"{bot.agent!r} is not under agents", "bots", name, "agent")

@@ -9,7 +9,7 @@ from hydrant.agent.context import Services
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Alarm, CallResult, Results
 from hydrant.domain.pipelines import UNDER_WAY, StepState, names_in
-from hydrant.features.pipelines import runs, texts
+from hydrant.features.pipelines import ADVANCE, STEP_CANCELLED, runs, texts
 from hydrant.features.pipelines.runs import Run
 from hydrant.sessions.tasks import ending, progress, roles, rows, starting
 from hydrant.sessions.tasks.rows import Task
@@ -18,7 +18,7 @@ from hydrant.sessions.tasks.rows import Task
 async def on_news(services: Services, session: str, alarm: Alarm) -> None:
     """A step has ended, or the run or a waiting step was cancelled."""
     table, run_id = services.backend.table, alarm.data
-    if alarm.handler == runs.STEP_CANCELLED and (step := await rows.find(table, session, alarm.data)):
+    if alarm.handler == STEP_CANCELLED and (step := await rows.find(table, session, alarm.data)):
         run_id = step.under
     if run := await runs.find(table, session, run_id):
         await advance(services, run)
@@ -71,7 +71,7 @@ async def _start(services: Services, run: Run, name: str, tasks: Mapping[str, Ta
             role=role,
             model=step.model,
             under=run.id,
-            handler=runs.ADVANCE,
+            handler=ADVANCE,
             data=run.id,
         )
         has_outputs = not run.graph.steps.keys().isdisjoint(names_in(step.task))
@@ -90,7 +90,7 @@ async def _show(services: Services, run: Run, name: str, state: StepState, task:
     table = services.backend.table
     if not task:
         await rows.put_node(
-            table, run.session, run.request, run.task_id(name), name, state, run.id, runs.STEP_CANCELLED
+            table, run.session, run.request, run.task_id(name), name, state, run.id, STEP_CANCELLED
         )
     elif state == "skipped" and not task.over:
         await ending.close(table, task, state)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from msgspec import structs
 
 from hydrant.agent.context import Services
-from hydrant.agent.registry import Holding, Turns
+from hydrant.agent.registry import Turns
 from hydrant.domain.sessions import agent_of
 from hydrant.features.pipelines import runs
 from hydrant.features.pipelines.tools import run_pipeline
@@ -45,14 +45,3 @@ async def forget_agent(services: Services, agent: str) -> None:
     table = services.backend.table
     for row in await table.query(pipelines.key(agent).pk):
         await table.write(Delete(pipelines.key(agent, row["sk"])))
-
-
-HOLDING = Holding(
-    "pipelines",
-    "pipeline runs, and the pipelines that a person saved",
-    export,
-    forget_person=forget_person,
-    forget_turns=forget_turns,
-    export_agent=export_agent,
-    forget_agent=forget_agent,
-)

@@ -3,7 +3,7 @@
 from hydrant.agent.commands import Invocation, Response
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Request
-from hydrant.features.pipelines import runs
+from hydrant.features.pipelines import ADVANCE, runs
 from hydrant.features.pipelines.command import turn_for
 from hydrant.features.pipelines.runs import Run
 from hydrant.ports.table import Table
@@ -49,4 +49,4 @@ async def unfinished(table: Table, session: str, request: Request, wanted: str) 
 
 
 def _is_run(task: Task) -> bool:
-    return task.handler == runs.ADVANCE and not task.key
+    return task.handler == ADVANCE and not task.key

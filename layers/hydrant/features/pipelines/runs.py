@@ -14,10 +14,6 @@ from hydrant.sessions.pipelines import Author
 from hydrant.sessions.tasks import rows
 from hydrant.sessions.tasks.rows import Task
 
-# The alarm handlers. One is given a run's id, and the other that of a step which has not started.
-ADVANCE = "pipeline.advance"
-STEP_CANCELLED = "pipeline.step"
-
 
 class Run(Record, frozen=True, dict=True):
     id: str  # that of the call which waits for it

@@ -8,10 +8,6 @@ from hydrant.agent.context import Call, Wait
 from hydrant.domain.errors import ToolError
 from hydrant.domain.pipelines import Step
 from hydrant.domain.sessions import agent_of
-from hydrant.features.pipelines import advancing, beginning, runs, saving
-from hydrant.sessions import pipelines
-from hydrant.sessions.pipelines import Author, Pipeline
-from hydrant.sessions.tasks import ending, rows, starting
 
 Short = Annotated[str, Meta(max_length=200)]
 
@@ -28,22 +24,16 @@ async def run_pipeline(
     on are done. A step sees only its task, where {{other}} inserts that step's output or an input
     (\{{other}} stays text). Give `steps`, or the `name` of a saved pipeline, or a run's id to `retry` its
     failed and skipped steps."""
-    services, table = call.services, call.services.backend.table
+    from hydrant.features.pipelines import beginning
+
     if bool(steps or name) == bool(retry):
         raise ToolError("Give `steps`, or the `name` of a saved pipeline, or a run to `retry`.")
-    run = await runs.find(table, call.session, call.id) or await beginning.begin(
-        call, steps, name, inputs or {}, retry, outputs == "final"
-    )
-    if not await rows.find(table, call.session, run.id):
-        label = f"{run.title}, again" if retry else run.title
-        await rows.put_node(table, call.session, run.request, run.id, label, "running", handler=runs.ADVANCE)
-    await advancing.advance(services, run)
-    # Each step has its own time limit, so this is reached only if word of one's end is lost.
-    patience = (len(run.steps) + 1) * (services.config.limits.subagent_seconds + starting.GRACE_SECONDS)
-    return Wait("a pipeline", patience, yields=True)
+    return await beginning.begin(call, steps, name, inputs or {}, retry, outputs == "final")
 
 
 async def cancel(call: Call) -> None:
+    from hydrant.sessions.tasks import ending
+
     await ending.cancel(call.services, call.session, call.id)
 
 
@@ -52,6 +42,10 @@ async def save_pipeline(
 ) -> str:
     """Save a pipeline (steps as for run_pipeline), to be run by name or on a schedule. `inputs` names the
     values that each run must give."""
+    from hydrant.features.pipelines import beginning, saving
+    from hydrant.sessions.pipelines import Author, Pipeline
+
+    beginning.check_routes(call.services.config, call.request, steps)
     pipeline = Pipeline(name, steps, inputs, description, Author.of(call.request), call.session)
     await saving.save(call.services, agent_of(call.session), call.request, pipeline)
     return f"Saved. The user can run it with /pipelines run {name}."
@@ -59,6 +53,9 @@ async def save_pipeline(
 
 async def list_pipelines(call: Call, name: Short = "") -> str:
     """List the saved pipelines, or show the steps of one."""
+    from hydrant.features.pipelines import saving
+    from hydrant.sessions import pipelines
+
     agent = agent_of(call.session)
     if name:
         return saving.shown(await pipelines.named(call.services, agent, name))
@@ -67,4 +64,6 @@ async def list_pipelines(call: Call, name: Short = "") -> str:
 
 async def delete_pipeline(call: Call, name: Short) -> str:
     """Delete a saved pipeline."""
+    from hydrant.features.pipelines import saving
+
     return await saving.delete(call.services, agent_of(call.session), call.request, name)
