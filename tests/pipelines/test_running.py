@@ -5,12 +5,14 @@ import pytest
 
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Message
+from hydrant.ports.table import Delete
+from hydrant.sessions import keys
 from hydrant.sessions.tasks import rows
 from tests.pipelines.world import MEMBER, World, order, step
 from tests.support.agent import SESSION, asked, calls, results, until
 from tests.support.virtual_time import in_virtual_time
 
-ANN, BEN = ("terminal:ann", MEMBER), ("terminal:ben", MEMBER)
+ANN, BEN = ("api:ann", MEMBER), ("api:ben", MEMBER)
 BROKEN = (step("a"), step("b", how="fail"), step("c", uses="a b"), step("d", uses="c"), step("e", uses="a"))
 
 
@@ -216,3 +218,22 @@ async def test_the_progress_message_shows_the_steps_to_the_end(tmp_path):
         shown = [reply.text for reply in await world.events(ev.Reply) if reply.text.startswith("Tasks")]
     assert "c (waiting)" in shown[0]
     assert all(line in shown[-1] for line in ("Tasks ended", "Pipeline (failed)", "c (skipped)"))
+
+
+@in_virtual_time
+async def test_no_further_step_starts_for_somebody_who_was_removed(tmp_path):
+    async with World(tmp_path) as world:
+        turn = await world.write(order("run_pipeline", steps=[step("a", 5), step("b", uses="a")]), *ANN)
+        await until(lambda: world.tasks)
+        await world.backend.table.write(Delete(keys.api_key("ann")))
+        assert "- b: failed (The API key ann was removed" in (await world.reply(turn)).text
+    assert world.counts == {"a": 1}
+
+
+@pytest.mark.parametrize(("depth", "outcome"), [(1, "No more sub-agents"), (2, "<inner out>")])
+@in_virtual_time
+async def test_a_step_runs_a_pipeline_of_its_own_only_within_the_depth_limit(tmp_path, depth, outcome):
+    async with World(tmp_path, limits={"subagent_depth": depth}) as world:
+        assert outcome in await world.run(
+            {"name": "outer", "task": order("run_pipeline", steps=[step("inner")])}
+        )

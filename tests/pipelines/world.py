@@ -8,7 +8,10 @@ import time
 from collections import defaultdict
 
 from hydrant.domain.inbox import Command, Message, Rights
+from hydrant.domain.records import stamp
 from hydrant.ports.models import ModelError
+from hydrant.ports.table import Put
+from hydrant.sessions import keys
 from tests.support.agent import OWNER, SESSION, Agent, asked, calls, results
 
 MEMBER = Rights("member")
@@ -31,6 +34,10 @@ class World(Agent):
         self.spans = {}
         self.at_once = self.most_at_once = 0
         self.mended = False
+
+    async def __aenter__(self):
+        await self.backend.table.write(*(Put(keys.api_key(name), stamp("*")) for name in ("ann", "ben")))
+        return await super().__aenter__()
 
     async def think(self, request):
         text = asked(request)

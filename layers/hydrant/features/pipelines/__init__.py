@@ -1,5 +1,7 @@
 """Pipelines: graphs of sub-agents' tasks, in which a step starts as soon as those that it needs are done."""
 
+from typing import Any
+
 from hydrant.agent.commands import ChatCommand
 from hydrant.agent.registry import Holding, Registry, late
 from hydrant.agent.tools import Effect, Tool
@@ -31,7 +33,7 @@ def register(registry: Registry) -> None:
     for handler in (ADVANCE, STEP_CANCELLED):
         registry.add_alarm(handler, late(f"{__name__}.advancing", "on_news"))
     parts = ("export", "forget_turns", "forget_person", "export_agent", "forget_agent")
-    hooks = {part: late(f"{__name__}.holding", part) for part in parts}
+    hooks: dict[str, Any] = {part: late(f"{__name__}.holding", part) for part in parts}
     registry.add_holding(
         Holding("pipelines", "pipeline runs, and the pipelines that a person saved", **hooks)
     )

@@ -11,6 +11,7 @@ from hydrant.domain.inbox import Alarm, CallResult, Results
 from hydrant.domain.pipelines import UNDER_WAY, StepState, names_in
 from hydrant.features.pipelines import ADVANCE, STEP_CANCELLED, runs, texts
 from hydrant.features.pipelines.runs import Run
+from hydrant.sessions import standing
 from hydrant.sessions.tasks import ending, progress, roles, rows, starting
 from hydrant.sessions.tasks.rows import Task
 
@@ -61,6 +62,9 @@ async def _start(services: Services, run: Run, name: str, tasks: Mapping[str, Ta
     """False if it was refused, and so has failed. Each step is a fan-out of its own, whose name is fixed."""
     step = run.graph.steps[name]
     try:
+        # A run can last for hours.
+        if reason := await standing.lapsed(services, run.request.sender, run.request.rights):
+            raise ToolError(reason)
         # The role is inferred from the author's words, and never from what is inserted.
         role, _ = roles.route(services.config, step.task, step.role, step.model)
         order = starting.Order(
