@@ -9,14 +9,16 @@ import pytest
 
 from hydrant.domain.errors import BackendError
 from hydrant.domain.inbox import Address, Command, Message
+from hydrant.features.pipelines import advancing
 from hydrant.ports.models import ModelError
 from hydrant.sessions import pipelines, shift
 from hydrant.sessions.tasks import rows
 from tests.support import virtual_time
-from tests.support.agent import asked, config
+from tests.support.agent import asked
 from tests.support.simulation import SESSIONS, Process, World
 
 SESSION = SESSIONS[0]
+WIDTH = 3
 CHAT = Address("chat", chat=SESSION)
 
 
@@ -58,7 +60,7 @@ class Graphs(World):
                 states = Counter(
                     task.state for task in await rows.tree(self.backend.table, SESSION) if task.key
                 )
-                assert states["queued"] + states["running"] <= config().limits.subagent_width
+                assert states["queued"] + states["running"] <= WIDTH
                 await asyncio.sleep(5)
         await asyncio.sleep(150)  # for whatever a paused worker still does
         [reply] = self.replies(SESSION)[count:]
@@ -96,6 +98,7 @@ class Graphs(World):
 def test_each_step_starts_once_after_its_dependencies_and_a_retry_does_the_rest(tmp_path, monkeypatch, seed):
     # Workers die so often here that a session would now and then give up, which is tested elsewhere.
     monkeypatch.setattr(shift, "ATTEMPTS", 1000)
+    monkeypatch.setattr(advancing, "_AT_ONCE", WIDTH)
     logging.disable()
     try:
         virtual_time.run(Graphs(tmp_path, seed, [0.002, 0.005, 0.01][seed % 3]).run())

@@ -85,11 +85,12 @@ async def test_nothing_starts_if_the_call_is_at_fault(tmp_path, arguments, cause
         assert await rows.tree(world.backend.table, SESSION) == []
 
 
+@pytest.mark.parametrize(("limits", "most"), [({"subagent_width": 3}, 3), ({}, 16)])
 @in_virtual_time
-async def test_no_more_steps_run_at_once_than_the_width_allows(tmp_path):
-    async with World(tmp_path, limits={"subagent_width": 3}) as world:
-        assert "12 of 12" in await world.run(*(step(f"s{n}", 1 + n % 4) for n in range(12)))
-    assert world.most_at_once == 3
+async def test_no_more_steps_run_at_once_than_the_width_allows(tmp_path, limits, most):
+    async with World(tmp_path, limits=limits) as world:
+        assert "18 of 18" in await world.run(*(step(f"s{n}", 1 + n % 2) for n in range(18)))
+    assert world.most_at_once == most
 
 
 @in_virtual_time

@@ -15,6 +15,8 @@ from hydrant.sessions import standing
 from hydrant.sessions.tasks import ending, progress, roles, rows, starting
 from hydrant.sessions.tasks.rows import Task
 
+_AT_ONCE = 16  # a quarter of a local server's workers
+
 
 async def on_news(services: Services, session: str, alarm: Alarm) -> None:
     """A step has ended, or the run or a waiting step was cancelled."""
@@ -27,6 +29,8 @@ async def on_news(services: Services, session: str, alarm: Alarm) -> None:
 
 async def advance(services: Services, run: Run) -> None:
     table = services.backend.table
+    # Each step is a fan-out of its own, so none holds them back. One without a worker would use up its time.
+    width = min(services.config.limits.subagent_width, services.backend.seats or _AT_ONCE)
     while True:
         node, tasks = await asyncio.gather(rows.find(table, run.session, run.id), run.tasks(table))
         if not node:
@@ -40,7 +44,7 @@ async def advance(services: Services, run: Run) -> None:
         # A crash may have come between entering a task and launching it.
         queued = (task for task in tasks.values() if task.state == "queued")
         await asyncio.gather(*(starting.launch(services, run.session, [task.id]) for task in queued))
-        ready = run.graph.ready(states, services.config.limits.subagent_width)
+        ready = run.graph.ready(states, width)
         if all([await _start(services, run, name, tasks) for name in ready]):
             break
     for name in (name for name in states if name not in ready and name not in run.reused):
@@ -59,7 +63,7 @@ def _settled(run: Run, tasks: Mapping[str, Task]) -> dict[str, StepState]:
 
 
 async def _start(services: Services, run: Run, name: str, tasks: Mapping[str, Task]) -> bool:
-    """False if it was refused, and so has failed. Each step is a fan-out of its own, whose name is fixed."""
+    """False if it was refused, and so has failed. Started alone, it always gives its fan-out the same name."""
     step = run.graph.steps[name]
     try:
         # A run can last for hours.
