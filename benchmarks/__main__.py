@@ -6,7 +6,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import lambdas, live, one_shot, pipelines, round_trips, sandbox, subagents, warm, workspace
+from benchmarks import (
+    lambdas,
+    live,
+    one_shot,
+    pipelines,
+    round_trips,
+    sandbox,
+    schedules,
+    subagents,
+    warm,
+    workspace,
+)
 from benchmarks.agents import Hydrant, Nanobot
 from benchmarks.model import InstantModel
 from benchmarks.report import HEADER, machine
@@ -20,6 +31,7 @@ PARTS = {
     "round-trips": round_trips.measure,
     "sandbox": sandbox.measure,
     "workspace": workspace.measure,
+    "schedules": schedules.measure,
     "subagents": subagents.measure,
     "pipelines": pipelines.measure,
 }

@@ -95,7 +95,7 @@ async def test_a_person_leaves_a_shared_session_and_the_others_stay(world):
 
 @in_virtual_time
 async def test_a_reminder_that_rang_also_leaves_the_context_of_another_persons_turn(tmp_path):
-    async with World(tmp_path) as world:
+    async with World(tmp_path, owners=[ALICE]) as world:
         await world.say("remind +10s zebra bell", GROUP)
         await asyncio.sleep(20)
         await world.say("say bob's first", GROUP, BOB)

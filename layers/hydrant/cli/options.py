@@ -28,6 +28,15 @@ config_option = click.option(
 remote_option = click.option(
     "--remote", is_flag=True, callback=remember, expose_value=False, help="Act on the AWS deployment."
 )
+agent_option = click.option(
+    "--agent", metavar="NAME", callback=remember, expose_value=False, help="An agent other than main."
+)
+
+
+def chosen_agent() -> str:
+    from hydrant.domain.sessions import DEFAULT_AGENT, checked_name
+
+    return checked_name(click.get_current_context().meta.get("hydrant.agent", DEFAULT_AGENT), "agent")
 
 
 def home() -> Path:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field, structs
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.records import Record, encode
 from hydrant.domain.redaction import redact
+from hydrant.domain.scopes import scope
 from hydrant.domain.timing import Timing
 
 Action = Literal["pause", "resume", "run", "cancel"]
@@ -83,7 +84,8 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         changes |= {name: given[name] for name in actions}
         changes |= {name: redact(changes[name].strip()) for name in _LONGEST if name in changes}
         changes |= {"inputs": {k: redact(v) for k, v in self.inputs.items()}} if self.inputs else {}
-        base = structs.replace(old, timing=timing, allow=()) if old and same_kind else Plan(timing)
+        changes["allow"] = tuple(map(scope, self.allow or ()))
+        base = structs.replace(old, timing=timing) if old and same_kind else Plan(timing)
         plan = structs.replace(base, **changes)
         _check(plan, now, _SHORTEST_REMINDER if plan.text else shortest)
         return plan

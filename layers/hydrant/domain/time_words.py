@@ -37,6 +37,7 @@ _REPEAT = (
     rf"|(?:monthly|{_EVERY} month)(?: on)?(?: the)?(?: {_ORDINAL})?"
 )
 _CRON = r"(?:cron:? )?((?:[\d*][\d*,/-]* ){2}(?:[\d*l?][\w*,/-]*) [\w*,/-]+ [\w*,/#?-]+)"
+_REGIONS = "Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Europe|Indian|Pacific|US|Etc"
 _SPOKEN = {
     r"\bhalf an hour\b": "30m",
     rf"\b(?:an?|one) (?=(?:{_UNIT})\b)": "1 ",
@@ -63,7 +64,7 @@ def read(when: str, zone: str, now: float, hours: str = "") -> Timing:
     if len(when) > LONGEST:
         raise Unreadable(f"That is too long for a time. Write, for example, {FORMS}.")
     words = " ".join(when.split())
-    if named := re.fullmatch(r"(.+?) (?:in )?\(?([A-Z][a-z]+(?:/[\w+-]+)+|UTC(?:[+-][\d:]+)?)\)?", words):
+    if named := re.fullmatch(rf"(.+?) (?:in )?\(?((?:{_REGIONS})(?:/[\w+-]+)+|UTC(?:[+-][\d:]+)?)\)?", words):
         words, zone = named[1], named[2]
     text = words.lower()
     for spoken, plain in _SPOKEN.items():

@@ -1,5 +1,6 @@
 """When a job is due. The next instant is computed here and nowhere else."""
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 from hydrant.domain.records import Record
 from hydrant.domain.zones import zone_named
 
-# More than two days of minutes. Active hours that lie further off are taken never to come.
+# More than a day of minutes, each met twice. Active hours that lie further off are taken never to come.
 _MOST_PASSED_OVER = 3000
 
 
@@ -66,14 +67,22 @@ def exists(wall: datetime, zone: ZoneInfo) -> bool:
 
 
 def _by_cron(line: str, zone: ZoneInfo, after: float) -> Iterator[float]:
+    """cronsim only walks the wall clock. Given a zone, it loses runs where clocks move by half an hour."""
     from cronsim import CronSim
 
     local = datetime.fromtimestamp(after, zone)
+    now = local.replace(tzinfo=None, fold=0)
+
+    def in_real_time(start: datetime, fold: int) -> Iterator[float]:
+        walls = (wall for wall in CronSim(line, start) if exists(wall, zone))
+        return (wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in walls)
+
     if line.split()[1] == "*":
-        # What is due in every hour is so in each hour that really passes.
-        yield from (moment.timestamp() for moment in CronSim(line, local))
+        # What is due in every hour is so in each hour that really passes, a repeated one too.
+        set_back = timedelta(seconds=local.replace(fold=1).timestamp() - after)
+        yield from heapq.merge(in_real_time(now, 0), in_real_time(now - set_back, 1))
         return
-    # On the wall clock, a repeated time comes once, and a skipped one when the clocks have jumped.
-    for wall in CronSim(line, local.replace(tzinfo=None, fold=0)):
+    # Otherwise a repeated time comes once, and a skipped one when the clocks have jumped.
+    for wall in CronSim(line, now):
         later = (wall + timedelta(minutes=minutes) for minutes in itertools.count())
         yield next(each for each in later if exists(each, zone)).replace(tzinfo=zone).timestamp()

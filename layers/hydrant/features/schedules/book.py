@@ -18,7 +18,6 @@ from hydrant.config.sections import Amount
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address, Message
 from hydrant.domain.jobs import Action, Order, Plan
-from hydrant.domain.scopes import scope
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.features.schedules import arming
 from hydrant.features.schedules.store import Author, Job, Run, Store
@@ -112,18 +111,15 @@ class Book:
                 return job
             if not job.is_live and not order.when:
                 raise HydrantError(f"The job {job.id} is {job.state}. Give a new time to bring it back.")
-            # What is kept of the old words keeps their marks.
-            kept = not (order.text or order.prompt or order.pipeline) or bool(
-                job.plan.check or job.plan.inputs
-            )
-            marked = replace(author, untrusted=author.untrusted or (kept and job.author.untrusted))
-            if kept and not order.allow:
-                marked = replace(marked, swayed=author.swayed or job.author.swayed)
-            if kept and job.author.rights.role != "owner" and job.author.person != author.person:
-                # A member's words do not get an owner's rights unread.
-                marked = replace(marked, rights=replace(marked.rights, role="member"), swayed=not order.allow)
             plan = planned(self.config, order, job.plan)
-            new = replace(job, author=marked, plan=plan, armed=job.armed + 1, failures=0, ended_at=0)
+            new = replace(
+                job,
+                author=_after_edit(job, order, author),
+                plan=plan,
+                armed=job.armed + 1,
+                failures=0,
+                ended_at=0,
+            )
             due = job.due if job.is_live and plan.timing == job.plan.timing else _first(plan)
             return replace(new, state="paused" if job.state == "paused" else "active", due=due)
 
@@ -193,7 +189,19 @@ def planned(config: Config, order: Order, old: Plan | None) -> Plan:
         msgspec.convert(plan.budget or "off", Amount)
     except msgspec.ValidationError:
         raise HydrantError("Write the budget as dollars ($0.50) or tokens (200k tokens).") from None
-    return replace(plan, allow=tuple(map(scope, plan.allow)))
+    return plan
+
+
+def _after_edit(job: Job, order: Order, editor: Author) -> Author:
+    """Words that stay keep their marks, and a member's words never get an owner's rights."""
+    old = job.author
+    if (order.text or order.prompt or order.pipeline) and not (job.plan.check or job.plan.inputs):
+        return editor
+    return replace(
+        old if (old.rights.role, editor.rights.role) == ("member", "owner") else editor,
+        untrusted=old.untrusted or editor.untrusted,
+        swayed=(old.swayed or editor.swayed) and not order.allow,
+    )
 
 
 def _first(plan: Plan) -> float:

@@ -1,6 +1,5 @@
 """Jobs and their runs, as the table holds them."""
 
-import time
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
@@ -194,7 +193,7 @@ def _row(job: Job, revision: int) -> dict[str, Value]:
 
 
 def _read(row: Row | None, kind: type[T]) -> T | None:
-    if not row or row.get("v") != FORMAT or 0 < row.get("expires", 0) < time.time():
+    if not row or row.get("v") != FORMAT:
         return None
     try:
         return msgspec.json.decode(row["data"], type=kind)
