@@ -63,7 +63,7 @@ def _settled(run: Run, tasks: Mapping[str, Task]) -> dict[str, StepState]:
 
 
 async def _start(services: Services, run: Run, name: str, tasks: Mapping[str, Task]) -> bool:
-    """False if it was refused, and so has failed. Started alone, it always gives its fan-out the same name."""
+    """False if it was refused. It is started alone, so that a repeat names the same fan-out."""
     step = run.graph.steps[name]
     try:
         # A run can last for hours.
