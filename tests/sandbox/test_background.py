@@ -9,6 +9,7 @@ from hydrant.domain.inbox import Alarm, Message, Rights
 from hydrant.features.shell import jobs, watching
 from hydrant.sandbox import background, running, unattended
 from hydrant.sessions import orders
+from hydrant.sessions.roster import Roster, stored_roster
 from tests.support.agent import CHAT, SESSION, until
 from tests.support.computer import Computer
 from tests.support.sandboxes import eventually
@@ -41,6 +42,7 @@ async def collected(computer):
 
 
 async def test_the_end_of_a_job_starts_one_turn_for_the_asker(computer):
+    await stored_roster(computer.backend.table).change(lambda _: Roster(members=("telegram:7",)))
     asker = Message("", "", "telegram:7", CHAT, Rights("member", grants=("tool:x",)))
     await computer.begin("shell", request=asker, command=f"{HOLD}; echo built; exit 3", background=True)
     await until(lambda: computer.chat.texts)

@@ -15,7 +15,14 @@ OTHER = "main:named:other"
 
 
 def script(request):
-    return results(request)[0].strip() if results(request) else calls(("shell", {"command": asked(request)}))
+    if results(request):
+        return results(request)[0].strip()
+    match asked(request).partition(": "):
+        case "child", _, command:
+            return calls(("spawn_agent", {"task": command}))
+        case "job", _, command:
+            return calls(("shell", {"command": command, "background": True}))
+    return calls(("shell", {"command": asked(request)}))
 
 
 class User(Agent):
@@ -65,6 +72,26 @@ async def test_undo_goes_back_turn_by_turn_and_tells_the_model(user):
     assert "from 1 to 10" in await user.command("/undo 11")
     assert "last 2 turns" in await user.command("/undo 5")
     assert await user.shell("ls") == "[no output]"
+
+
+async def test_undo_takes_back_what_a_sub_agent_did(user):
+    await user.shell("echo 1 > a")
+    await user.shell("child: echo 2 > a; touch b")
+    assert (await user.command("/undo")).splitlines()[1:] == ["Put back: a", "Removed: b"]
+    assert await user.shell("cat *") == "1"
+
+
+async def test_undo_stops_the_turns_own_job_which_would_write_its_files_again(user):
+    await user.shell("job: sleep 100")
+    await user.shell("job: while sleep 0.01; do echo x >> log; done")
+
+    async def has_written():
+        return await (await workspace.open_files_of(user.runtime.services, SESSION)).get("log")
+
+    await eventually(has_written)
+    assert "Stopped the background job " in await user.command("/undo")
+    assert await user.shell("sleep 0.1; ls") == "[no output]"
+    assert (await user.command("/jobs")).count("(started") == 1
 
 
 async def test_undo_waits_for_a_running_turn_and_is_safe_to_run_again(user):

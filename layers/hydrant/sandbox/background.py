@@ -1,6 +1,7 @@
 """The jobs of a root session that no turn waits for. Each has a row, which alarms look after."""
 
 import time
+from collections.abc import Container
 from contextlib import suppress
 
 import msgspec
@@ -101,9 +102,10 @@ async def stop(services: Services, job: Background) -> None:
     await running.cancel(call_of(services, job))
 
 
-async def stop_all(services: Services, session: str) -> str:
-    """Return a sentence for the person who asked, or nothing if no job ran."""
+async def stop_all(services: Services, session: str, turns: Container[str] | None = None) -> str:
+    """Or those that `turns` began. Return a sentence for the person who asked, or nothing if no job ran."""
     jobs = [job for job in await listed(services, session) if job.is_running]
+    jobs = [job for job in jobs if turns is None or job.request.root.turn in turns]
     for job in jobs:
         await stop(services, job)
     if not jobs:

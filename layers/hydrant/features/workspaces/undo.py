@@ -6,7 +6,7 @@ from hydrant.agent.commands import Invocation, Response
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.text import counted
-from hydrant.sandbox import mounts, workspace
+from hydrant.sandbox import background, mounts, workspace
 from hydrant.sandbox.workspace import history
 from hydrant.sandbox.workspace.commits import UNDO_TURNS
 from hydrant.sandbox.workspace.store import Store, mark
@@ -22,16 +22,19 @@ async def undo(invocation: Invocation) -> str | Response:
     await workspace.current(services, session)
     if not (turns := await _chosen(invocation, int(text))):
         return f"There is nothing to undo. The last {UNDO_TURNS} turns that changed files can be."
+    stopped = await background.stop_all(services, session, turns)  # or they would write it all again
     undone = await history.undo(services, session, turns)
     last = "last turn" if len(turns) == 1 else f"last {len(turns)} turns"
     lines = [
         f"Undid the {last} that changed files.",
+        stopped,
         _listed("Put back", undone.restored),
         _listed("Removed", undone.removed),
         _listed("Left alone, as something else has changed them since", undone.left),
         *[await mounts.undo(services, session, invocation.request, turn) for turn in turns],
     ]
     note = f"The user sent /undo: the changes to files of your {last} that made any were taken back."
+    note = f"{note} {stopped}".strip()
     return Response("\n".join(filter(None, lines)), (ev.Noted(note),))
 
 
