@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any, get_args
 
 import click
@@ -133,24 +132,19 @@ def edit(job_id: str, **options: Any) -> None:
     _print(edited)
 
 
-def _control(action: Action, job_id: str) -> None:
-    async def controlled(book: Book) -> str:
-        return wording.controlled(await book.control(job_id, action), action)
+def _add_control(action: Action) -> None:
+    @command.command(action, help=_SUMMARIES[action])
+    @click.argument("job_id", metavar="ID")
+    @_placed
+    def control(job_id: str) -> None:
+        async def controlled(book: Book) -> str:
+            return wording.controlled(await book.control(job_id, action), action)
 
-    _print(controlled, warns=action in ("resume", "run"))
+        _print(controlled, warns=action in ("resume", "run"))
 
 
 for _action in get_args(Action):
-    command.add_command(
-        _placed(
-            click.Command(
-                _action,
-                callback=partial(_control, _action),
-                params=[click.Argument(["job_id"], metavar="ID")],
-                help=_SUMMARIES[_action],
-            )
-        )
-    )
+    _add_control(_action)
 
 
 def _order(inputs: tuple[str, ...], allow: tuple[str, ...], **options: Any) -> Order:

@@ -26,7 +26,7 @@ def register(registry: "Registry") -> None:
     registry.add_sweep(_late("declared", "sweep"))
     registry.add_sweep(_late("firing", "sweep"))
     erasers = ("forget_session", "forget_turns", "forget_person", "forget_agent")
-    parts = {name: _late("erasure", name) for name in ("export", *erasers)}
+    parts: dict[str, Any] = {name: _late("erasure", name) for name in ("export", *erasers)}
     registry.add_holding(Holding("schedules", "reminders and scheduled jobs", **parts))
 
 

@@ -20,8 +20,10 @@ async def export(services: Services, session: str) -> AsyncIterator[Mapping[str,
 
 
 async def forget_session(services: Services, session: str) -> None:
-    for job in await Store(services.backend.table).of_chat(session):
-        await _remove(services, job)
+    """A declared job holds only the configuration's words, and if it went it would come back unpaused."""
+    store = Store(services.backend.table)
+    for job in await store.of_chat(session):
+        await (store.remove_runs(job) if job.declared else _remove(services, job))
 
 
 async def forget_turns(services: Services, session: str, turns: Turns) -> None:

@@ -131,10 +131,13 @@ class Store:
 
     async def remove(self, job: Job) -> None:
         """The job goes last, so that after a crash the rest is still found."""
-        while rows := await self._table.query(_runs(job), limit=port.MAX_WRITES):
-            await self._table.write(*(Delete(Key(row["pk"], row["sk"])) for row in rows))
+        await self.remove_runs(job)
         deletions: list[Write] = [Delete(key) for key in (*_pointers(job), _key(job.session, job.id))]
         await self._table.write(*deletions)
+
+    async def remove_runs(self, job: Job) -> None:
+        while rows := await self._table.query(_runs(job), limit=port.MAX_WRITES):
+            await self._table.write(*(Delete(Key(row["pk"], row["sk"])) for row in rows))
 
     async def of_chat(self, session: str) -> list[Job]:
         return [job async for job in self.under(f"{session}#")]
