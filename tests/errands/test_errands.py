@@ -94,6 +94,11 @@ async def test_silence_is_a_tool_and_never_a_string(tmp_path):
     assert agent.chat.texts == ["all fine HEARTBEAT_OK thanks"]
 
 
+async def test_an_agent_with_few_tools_can_still_be_silent(tmp_path):
+    async with Errands(tmp_path, lambda request: SILENCE, agents={"main": {"tools": {"allow": []}}}) as agent:
+        assert (await agent.run("a", may_be_silent=True)).result == "silent"
+
+
 async def test_a_person_always_gets_an_answer_as_does_an_errand_that_allows_no_silence(tmp_path):
     async with Errands(tmp_path, lambda request: (results(request) or [SILENCE])[0]) as agent:
         assert "needs an answer" in (await agent.ask("hello")).text
@@ -129,7 +134,7 @@ async def test_a_run_has_its_own_tier_budget_and_cost(tmp_path):
         refused = await agent.run("b", budget="100 tokens")
         unpriced = await agent.run("c")
     assert (paid.cost, paid.tokens, paid.spent) == (2000, 1500, "$0.0020")
-    assert refused.result == "failed"
+    assert (refused.result, "the budget for one run" in refused.reason) == ("failed", True)
     assert unpriced.spent == "1,500 tokens"
     assert len(agent.model.requests) == 2
 

@@ -63,6 +63,13 @@ async def test_the_end_of_a_job_starts_one_turn_for_the_asker(computer):
     assert len(await computer.wakings()) == 1
 
 
+async def test_the_job_of_a_member_who_was_removed_wakes_no_model(computer):
+    asker = Message("", "", "telegram:7", CHAT, Rights("member"))
+    await computer.begin("shell", request=asker, command="true", background=True)
+    await until(lambda: any("no longer on the whitelist" in text for text in computer.chat.texts))
+    assert not await computer.wakings()
+
+
 async def test_a_job_outlives_its_worker(tmp_path):
     first = await Computer(tmp_path).__aenter__()
     await start(first, f"echo ran >> log; {HOLD}; cat log")

@@ -29,6 +29,7 @@ def test_a_signed_delivery_is_answered_once_though_its_worker_is_killed(scene):
         }
         return hydrant.request("POST", "/hooks/pushes", key="", content=body, headers=headers).status_code
 
+    scene.telegram.chats.add(7301)
     scene.model.script.guests["Sum up this push"] = model
     secret = added(scene, "pushes", "Sum up this push", "--to", "telegram:7301", "--event", "push")
     assert [post("a wrong secret", "1"), post(secret, "1")] == [401, 202]

@@ -8,7 +8,7 @@ import random
 import secrets
 import time
 from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hydrant.agent import budget_rows as rows
 from hydrant.agent import budgets
@@ -100,6 +100,8 @@ class Meter:
         turn = derived_id(root_of(self._journal.session), self._request.root.turn)
         counted = budgets.counters(rows.today(config.zone), self._request.person, turn)
         in_force = budgets.in_force(config, counted, priced=self._model.price is not None)
+        if self._request.errand and self._request.errand.budget:
+            in_force = [replace(each, name="run") if each.name == "turn" else each for each in in_force]
         self.limited = bool(in_force)
         if not self._request.errand and not any(budget.name == "turn" for budget in in_force):
             del counted["turn"]  # the other rows feed the reports too
@@ -127,7 +129,7 @@ class Meter:
         in_force = self._open.budgets if self._open else []
         self.settle(spent)
         # Nobody could act on a warning about one unattended run.
-        for budget in (each for each in in_force if each.name != "turn" or not self._request.errand):
+        for budget in (each for each in in_force if each.counter.name != "turn" or not self._request.errand):
             total = self._spent(budget) + getattr(spent, budget.unit)
             # The mark holds the limit that was warned of, so a raised one is warned of again.
             mark = budget.counter.field(f"warned:{budget.unit}")

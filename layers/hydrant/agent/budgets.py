@@ -22,12 +22,14 @@ _TITLES = {
     "day": "the daily budget",
     "person": "your daily budget",
     "turn": "the budget for one request",
+    "run": "the budget for one run",
 }
 _RENEWALS = {
     "month": "It starts afresh on the 1st ({zone}).",
     "day": "It starts afresh at midnight ({zone}).",
     "person": "It starts afresh at midnight ({zone}).",
     "turn": "Ask me to go on, and it starts afresh.",
+    "run": "The next run starts afresh.",
 }
 _MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 
@@ -62,7 +64,7 @@ class Budget:
 
     def refusal(self, spent: int, needed: int, zone: str) -> str:
         advice = _RENEWALS[self.name].format(zone=zone)
-        if needed > self.limit:
+        if needed > self.limit and self.name != "run":
             advice = "If the conversation is long, /reset makes steps cheaper."
         return (
             f"I stopped at {self.title}: {self.amount(spent)} of {self.amount(self.limit)} is spent, "
@@ -71,6 +73,8 @@ class Budget:
 
     @property
     def _raising(self) -> str:
+        if self.name == "run":
+            return "Its `budget` can be raised."
         return f"An owner can raise `budgets.{self.name}` in hydrant.yaml."
 
 

@@ -74,7 +74,9 @@ class Catalogue:
     def limited(self, allows: Callable[[str], bool]) -> "Catalogue":
         """With only the tools whose names it allows. For the model, the others do not exist."""
         return Catalogue(
-            {name: each for name, each in self._listed.items() if allows(name)}, self._sources, allows
+            {name: each for name, each in self._listed.items() if each.always or allows(name)},
+            self._sources,
+            allows,
         )
 
     @cached_property

@@ -58,6 +58,8 @@ class Tool:
     parallel: bool = False
     # Listed in the prompt's prefix. The others are reached through `find_tools` and `use_tool`.
     core: bool = False
+    # No agent's list of tools takes it away, as it only bears on how a turn ends.
+    always: bool = False
     # Called once with the calls that began to wait together, before that is journalled.
     launch: Callable[[Sequence[Call]], Awaitable[None]] | None = None
     # Called for an unfinished call when its turn ends or its wait runs out.

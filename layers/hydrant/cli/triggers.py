@@ -9,6 +9,8 @@ import click
 
 from hydrant.channels.hooks.routes import MAX_BYTES
 from hydrant.cli.options import (
+    agent_option,
+    chosen_agent,
     config_option,
     is_remote,
     load_config,
@@ -17,7 +19,6 @@ from hydrant.cli.options import (
 )
 from hydrant.config.triggers import Auth
 from hydrant.domain.errors import HydrantError
-from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.ports.backend import Backend
 from hydrant.sessions import places, triggers
 from hydrant.sessions.inbox import Inbox
@@ -44,12 +45,12 @@ def command() -> None:
 @click.option("--budget", metavar="AMOUNT", help="For one run.")
 @click.option("--silent", is_flag=True, help="A run may end without a message.")
 @click.option("--per-minute", type=int, metavar="N", help="Turn further events away.")
-@click.option("--agent", default=DEFAULT_AGENT, metavar="NAME", help="The agent that does the task.")
+@agent_option
 @config_option
 @remote_option
-def add(name: str, to: str, agent: str, **given: Any) -> None:
+def add(name: str, to: str, **given: Any) -> None:
     """Make a webhook, and print its secret. That cannot be shown again."""
-    backend, secret = open_backend(), secrets.token_urlsafe(32)
+    backend, agent, secret = open_backend(), chosen_agent(), secrets.token_urlsafe(32)
     config = asyncio.run(_known(backend)).config
     Lineup().require(config, agent)
     fields = {key: value for key, value in given.items() if value is not None} | {"agent": agent}

@@ -25,7 +25,7 @@ MAX_DATA_CHARACTERS = 30_000
 
 
 class Errand(Record, frozen=True):
-    id: str  # unique for its source; within a week, the same id starts one run
+    id: str  # unique in its chat; within a week, the same id starts one run
     source: str  # KIND:NAME, such as schedule:3fa9c1 or trigger:deploys
     prompt: str
     sender: str = CONFIGURATION  # on whose behalf it runs

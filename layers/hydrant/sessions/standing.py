@@ -26,7 +26,9 @@ async def lapsed(services: Services, sender: str, rights: Rights) -> str:
             return f"The API key {name} was removed or has expired."
         if not (identity := key.get("person", "")):
             return ""
-    role = (await stored_roster(table).read()).role(services.config, identity, rights.groups)
+    roster = await stored_roster(table).read()
+    supergroups = (now for now, was in roster.former.items() if was in rights.groups)
+    role = roster.role(services.config, identity, (*rights.groups, *supergroups))
     if role == "stranger":
         return f"{identity} is no longer on the whitelist."
     return f"{identity} is no longer an owner." if rights.role == "owner" and role != "owner" else ""

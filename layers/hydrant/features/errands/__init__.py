@@ -9,7 +9,7 @@ from hydrant.sandbox import checks
 
 def register(registry: Registry) -> None:
     registry.add_briefing(running.brief)
-    registry.add_tool(Tool(running.stay_silent, Effect.READS, trusted=True, repeatable=True))
+    registry.add_tool(Tool(running.stay_silent, Effect.READS, trusted=True, repeatable=True, always=True))
     registry.add_alarm(RUN_ENDED, reporting.report)
     registry.add_alarm(reporting.SENT, reporting.conclude)
     registry.add_holding(said.HOLDING)
