@@ -31,6 +31,12 @@ class Services:
     inbox: Sender
     alarms: AlarmClock
     references: References
+    as_written: Config | None = None
+
+    @property
+    def declared(self) -> Config:
+        """hydrant.yaml alone, without the agents that were made since, or any agent's own settings."""
+        return self.as_written or self.config
 
 
 @dataclass(frozen=True)

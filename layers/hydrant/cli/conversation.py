@@ -9,13 +9,14 @@ from typing import Protocol
 from hydrant.agent.requesting import Listener
 from hydrant.channels.api.events import find_file, public
 from hydrant.channels.api.messages import submit
-from hydrant.cli.options import home, is_remote, load_config
+from hydrant.cli.chosen import checked_agent, whole_config
+from hydrant.cli.options import chosen_agent, home, is_remote, load_config
 from hydrant.cli.project import with_project
 from hydrant.client.bodies import NewMessage
 from hydrant.client.events import Page, SentFile
 from hydrant.domain.errors import HydrantError
-from hydrant.domain.inbox import Message, Rights, Stop
-from hydrant.domain.sessions import DEFAULT_AGENT, named_session
+from hydrant.domain.inbox import Message, Mode, Rights, Stop
+from hydrant.domain.sessions import named_session
 from hydrant.sessions import keys
 from hydrant.sessions.door import Door
 from hydrant.wiring.local import Local
@@ -38,13 +39,13 @@ class Conversation(Protocol):
 
 
 class _Here:
-    def __init__(self, session: str, local: Local) -> None:
+    def __init__(self, session: str, local: Local, mode: Mode) -> None:
         self.place = self._session = session
         self._backend = local.backend
         self._inbox, self._feed = local.runtime.inbox, local.runtime.feed
         # Whoever can run this command holds the data folder. The mode travels with each request, in case a
         # server with another configuration has to finish it.
-        self._rights = with_project(Rights("owner", mode=local.config.mode_of(DEFAULT_AGENT)))
+        self._rights = with_project(Rights("owner", mode=mode))
 
     async def send(self, body: NewMessage) -> str:
         message = Message(secrets.token_hex(8), body.text, "terminal", None, self._rights)
@@ -73,7 +74,7 @@ class _Here:
 @contextlib.asynccontextmanager
 async def conversation(name: str, listener: Listener | None) -> AsyncIterator[Conversation]:
     """Locally, this process is the session's worker for as long as the conversation is open."""
-    session = named_session(DEFAULT_AGENT, name)
+    session = named_session(agent := chosen_agent(), name)
     if is_remote():
         from hydrant.cli.remote import remote_conversation
 
@@ -86,5 +87,7 @@ async def conversation(name: str, listener: Listener | None) -> AsyncIterator[Co
     local = Local(home(), loaded, listener=listener)
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(local.close)
+        await checked_agent(local.backend.table, agent)
+        mode = (await whole_config(local.backend.table)).mode_of(agent)
         await stack.enter_async_context(local.pump(session).serving_root())
-        yield _Here(session, local)
+        yield _Here(session, local, mode)

@@ -10,8 +10,18 @@ import sys
 import click
 
 from hydrant.cli.bookmarks import Bookmark, folder_session, read_bookmark, write_bookmark
+from hydrant.cli.chosen import checked_agent, qualified
 from hydrant.cli.interrupts import on_interrupt
-from hydrant.cli.options import config_option, home, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.options import (
+    agent_option,
+    chosen_agent,
+    config_option,
+    home,
+    is_remote,
+    load_config,
+    open_backend,
+    remote_option,
+)
 from hydrant.cli.project import mount_option, offer_project, with_project
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.events import Reply
@@ -32,6 +42,7 @@ _TIMED_OUT, _NOT_RUN, _STOPPED = 124, 125, 130
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="COMMAND...", nargs=-1, required=True)
 @click.option("--session", "name", metavar="NAME", help="Its name or id. The default is this folder's chat.")
+@agent_option
 @mount_option
 @config_option
 @remote_option
@@ -116,6 +127,7 @@ async def _follow(feed: Feed, session: str, turn: str, cursor: int) -> Reply:
 
 async def root_session(backend: Backend, name: str) -> str:
     """A name may be new. An id must be known, since a mistyped one would pass for an empty workspace."""
+    await checked_agent(backend.table, chosen_agent())
     return root_of(
-        await directory.resolve(backend.table, name) if ":" in name else directory.session_id(name)
+        await directory.resolve(backend.table, name) if ":" in name else directory.session_id(qualified(name))
     )

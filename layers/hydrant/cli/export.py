@@ -4,7 +4,8 @@ import asyncio
 
 import click
 
-from hydrant.cli.options import config_option, load_config, open_backend, remote_option
+from hydrant.cli.chosen import qualified
+from hydrant.cli.options import agent_option, config_option, load_config, open_backend, remote_option
 from hydrant.config.references import References
 from hydrant.features.audit import export
 from hydrant.sessions import directory
@@ -16,6 +17,7 @@ from hydrant.wiring.runtime import Runtime
 @click.option(
     "--format", "form", type=click.Choice(list(export.FORMATS), False), default="jsonl", show_default=True
 )
+@agent_option
 @config_option
 @remote_option
 def command(name: str, form: str) -> None:
@@ -25,7 +27,7 @@ def command(name: str, form: str) -> None:
 
 async def _export(name: str, form: str) -> None:
     loaded, backend = load_config(), open_backend()
-    session = await directory.resolve(backend.table, name)
+    session = await directory.resolve(backend.table, qualified(name))
     runtime = Runtime(loaded.config, backend, References(loaded.env, backend.secrets.get))
     async for record in export.records(runtime.services, runtime.registry.holdings.values(), session):
         if text := export.FORMATS[form](record):

@@ -8,7 +8,16 @@ from collections.abc import Iterable, Iterator
 import click
 
 from hydrant.agent.registry import Holding
-from hydrant.cli.options import config_option, home, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.chosen import qualified
+from hydrant.cli.options import (
+    agent_option,
+    config_option,
+    home,
+    is_remote,
+    load_config,
+    open_backend,
+    remote_option,
+)
 from hydrant.config.references import References
 from hydrant.domain.errors import HydrantError
 from hydrant.features.access.people import identities_of
@@ -33,6 +42,7 @@ _BACKUPS_HERE = "Hydrant keeps no backup here. Any copy that you made of {} stil
 @click.option("--session", metavar="SESSION", help="Its id or name. `hydrant audit sessions` lists them.")
 @click.option("--person", metavar="PERSON", help="telegram:ID, discord:ID, api:KEY_NAME or terminal.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@agent_option
 @config_option
 @remote_option
 def command(session: str | None, person: str | None, yes: bool) -> None:
@@ -63,7 +73,7 @@ def command(session: str | None, person: str | None, yes: bool) -> None:
 async def _plan(runtime: Runtime, session: str | None, person: str | None) -> Plan:
     backend = runtime.services.backend
     if session is not None:
-        return Plan(whole=[await directory.resolve(backend.table, session)])
+        return Plan(whole=[await directory.resolve(backend.table, qualified(session))])
     return await plan_for(backend, frozenset(await identities_of(backend.table, _identity(person or ""))))
 
 

@@ -10,7 +10,15 @@ from typing import get_args
 import click
 
 from hydrant.channels.api.keys import DEFAULT_SCOPES, ApiKey, ApiKeys, Scope
-from hydrant.cli.options import config_option, load_config, open_backend, remote_option
+from hydrant.cli.chosen import checked_agent
+from hydrant.cli.options import (
+    agent_option,
+    chosen_agent,
+    config_option,
+    load_config,
+    open_backend,
+    remote_option,
+)
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.scopes import scope
 from hydrant.features.access import entries
@@ -41,6 +49,7 @@ def command() -> None:
     "--allow", multiple=True, metavar="GRANT", help="Run without approval, such as tool:NAME or secret:NAME."
 )
 @click.option("--person", metavar="WHO", help="The key is this person, such as telegram:1001.")
+@agent_option
 @config_option
 @remote_option
 def create(
@@ -55,9 +64,11 @@ def create(
         and asyncio.run(stored_roster(table).read()).role(load_config().config, identity) == "stranger"
     ):
         raise HydrantError(f"{identity} is not let in. Run `hydrant access add {identity}` first.")
-    click.echo(
-        asyncio.run(ApiKeys(table).create(name, scopes=chosen, until=until, grants=grants, person=identity))
+    life = asyncio.run(checked_agent(table, agent := chosen_agent()))
+    key = ApiKeys(table).create(
+        name, agent, scopes=chosen, until=until, grants=grants, person=identity, life=life
     )
+    click.echo(asyncio.run(key))
 
 
 @command.command("list")

@@ -19,6 +19,7 @@ _COMMANDS = {
     "exec": "Run a command in a session's sandbox.",
     "files": "List, fetch, add and remove a session's files.",
     "config": "Check, trust or push hydrant.yaml.",
+    "agents": "Create, list, edit and delete agents.",
     "secrets": "Set, list and remove secrets.",
     "access": "Say who may talk to the bots.",
     "mounts": "Permit folders and S3 prefixes for agents.",

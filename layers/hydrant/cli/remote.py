@@ -10,14 +10,16 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from hydrant.channels.api.keys import ApiKeys, new_key
+from hydrant.cli.chosen import checked_agent, qualified
 from hydrant.cli.conversation import Conversation
-from hydrant.cli.options import load_config
+from hydrant.cli.options import chosen_agent, load_config
 from hydrant.cli.threads import in_thread
 from hydrant.client import Client, NewMessage
 from hydrant.client.bodies import Ended
 from hydrant.client.events import Page, PublicEvent, ReplyEvent, SentFile
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.redaction import conceal
+from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.sessions.inbox import MAX_CHARACTERS
 
 _LOAN_SECONDS = 900
@@ -28,7 +30,8 @@ T = TypeVar("T")
 class Loan:
     """An owner's key that lives only in this process, and lapses soon after its last use."""
 
-    def __init__(self, keys: ApiKeys) -> None:
+    def __init__(self, keys: ApiKeys, agent: str = DEFAULT_AGENT, life: str = "") -> None:
+        self.agent, self._life = agent, life
         self.key = new_key()
         self._keys = keys
         self._name = f"terminal-{secrets.token_hex(4)}"
@@ -37,7 +40,7 @@ class Loan:
     async def renew(self) -> None:
         if self._until - time.time() < _LOAN_SECONDS / 2:
             until = int(time.time()) + _LOAN_SECONDS
-            await self._keys.lend(self._name, self.key, until)
+            await self._keys.lend(self._name, self.key, until, self.agent, self._life)
             self._until = until
 
     async def end(self) -> None:
@@ -47,7 +50,7 @@ class Loan:
 
 class _Remote:
     def __init__(self, name: str, client: Client, loan: Loan | None) -> None:
-        self.place = f"{client.url} {name}"
+        self.place = f"{client.url} {qualified(name)}"
         self._name = name
         self._client = client
         self._loan = loan
@@ -85,12 +88,15 @@ class _Remote:
 @contextlib.asynccontextmanager
 async def remote_conversation(name: str) -> AsyncIterator[Conversation]:
     url, key, loan = os.environ.get("HYDRANT_URL"), os.environ.get("HYDRANT_KEY"), None
+    if key and chosen_agent() != DEFAULT_AGENT:
+        raise HydrantError("HYDRANT_KEY decides which agent answers. Leave out --agent, or unset it.")
     async with contextlib.AsyncExitStack() as stack:
         if not key:
             from hydrant.wiring.remote import deployment
 
             deployed = deployment(load_config().config)
-            loan = Loan(ApiKeys(deployed.backend.table))
+            table = deployed.backend.table
+            loan = Loan(ApiKeys(table), chosen_agent(), await checked_agent(table, chosen_agent()))
             stack.push_async_callback(loan.end)
             url, key = url or deployed.url, loan.key
         yield _Remote(name, stack.enter_context(Client(url, conceal(key))), loan)

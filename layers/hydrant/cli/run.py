@@ -13,13 +13,14 @@ from hydrant.cli.attending import Attendant
 from hydrant.cli.conversation import conversation
 from hydrant.cli.files import piped_text, uploads
 from hydrant.cli.keyboard import Keyboard, can_draw
-from hydrant.cli.options import is_remote, load_config
+from hydrant.cli.options import chosen_agent, is_remote, load_config
 from hydrant.cli.screen import Screen
 from hydrant.cli.terms import agreed_terms, terms_options
 from hydrant.client.bodies import NewMessage
 from hydrant.domain.events import Ending
 from hydrant.domain.inbox import Command, Message
 from hydrant.domain.records import encode
+from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.sessions.door import parse
 
 # 1 is also any error outside a turn, and 2 a wrong command line.
@@ -92,7 +93,8 @@ async def _run(body: NewMessage, given: str | None, as_json: bool) -> Ending:
                 screen.answer(reply)
             else:
                 screen.reply(reply)
-            chat = f"`hydrant chat --session {name}{' --remote' * is_remote()}`"
+            agent = f" --agent {chosen_agent()}" * (chosen_agent() != DEFAULT_AGENT)
+            chat = f"`hydrant chat --session {name}{agent}{' --remote' * is_remote()}`"
             if attendant.has_scheduled:
                 screen.aside(f"Reminders show in {chat}.")
             if attendant.has_jobs:

@@ -5,17 +5,18 @@ import sys
 
 import click
 
-from hydrant.cli.options import config_option, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.chosen import checked_agent, whole_config
+from hydrant.cli.options import config_option, is_remote, open_backend, remote_option
 from hydrant.config.references import granted
 from hydrant.config.schema import Config
-from hydrant.domain.errors import ConfigError, HydrantError
+from hydrant.domain.errors import HydrantError
 from hydrant.domain.secrets import MAX_SECRET_BYTES, PUSHED, agent_secret, check_name, check_value, grant_of
 from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.ports.backend import Backend
 from hydrant.wiring.aws_config import StoredConfig
 
 _agent_option = click.option(
-    "--agent", type=click.Choice([DEFAULT_AGENT]), help="The agent whose commands may be given it, as $NAME."
+    "--agent", metavar="AGENT", help="The agent whose commands may be given it, as $NAME."
 )
 
 
@@ -41,11 +42,10 @@ def set_secret(name: str, value: str | None, agent: str | None) -> None:
     if name.startswith(PUSHED):
         raise HydrantError(f"Names that start with {PUSHED!r} belong to `hydrant config push`.")
     if value is None:
-        value = (
-            click.prompt(f"Value of {name}", hide_input=True, err=True) if sys.stdin.isatty() else _piped()
-        )
+        value = typed_value(f"Value of {name}")
     check_value(value)
     backend = open_backend()
+    asyncio.run(checked_agent(backend.table, agent or DEFAULT_AGENT))
     asyncio.run(backend.secrets.put(stored, value))
     _tell_workers(backend)
     click.echo(f"Stored the secret {name}{f' for the agent {agent}' if agent else ''}.")
@@ -57,7 +57,7 @@ def set_secret(name: str, value: str | None, agent: str | None) -> None:
 def list_secrets() -> None:
     """Show the names, and which are granted to an agent. Never the values."""
     backend = open_backend()
-    names, config = asyncio.run(backend.secrets.names()), _config(backend)
+    names, config = asyncio.run(backend.secrets.names()), asyncio.run(whole_config(backend.table))
     lines = [name for name in names if not grant_of(name)]
     for agent in sorted({DEFAULT_AGENT, *config.agents}):
         stored = granted(Config(), agent, names)
@@ -93,13 +93,8 @@ def _stored_name(name: str, agent: str | None) -> str:
     return agent_secret(agent, name) if agent else name
 
 
-def _config(backend: Backend) -> Config:
-    if not is_remote():
-        return load_config().config
-    try:
-        return asyncio.run(StoredConfig(backend.table).read()).config
-    except ConfigError:  # secrets are set before the first push
-        return Config()
+def typed_value(prompt: str) -> str:
+    return str(click.prompt(prompt, hide_input=True, err=True)) if sys.stdin.isatty() else _piped()
 
 
 def _piped() -> str:

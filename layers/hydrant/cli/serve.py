@@ -13,7 +13,7 @@ from hydrant.cli.keyboard import is_interactive
 from hydrant.cli.options import config_option, home, is_remote, load_config
 from hydrant.config.reader import Loaded
 from hydrant.domain.errors import ConfigError, HydrantError
-from hydrant.wiring.channels import connect_bots
+from hydrant.wiring.channels import connect_bots, note_url
 from hydrant.wiring.local import Local
 from hydrant.wiring.logs import log_to_file
 from hydrant.wiring.serve import serving
@@ -54,6 +54,7 @@ async def _serve(loaded: Loaded, port: int, public_url: str | None, *, poll: boo
         local = Local(home(), loaded)
         stack.push_async_callback(local.close)
         fetch, taken = None, {}
+        await note_url(local.backend, "")
         if poll:
             from hydrant.wiring.polling import Polling
 

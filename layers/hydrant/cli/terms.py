@@ -6,7 +6,7 @@ from typing import TypeVar
 import click
 
 from hydrant.cli.keyboard import is_interactive
-from hydrant.cli.options import config_option, remote_option
+from hydrant.cli.options import agent_option, config_option, remote_option
 from hydrant.cli.project import mount_option, offer_project
 from hydrant.cli.trust_model import require_acceptance
 from hydrant.client.bodies import NewMessage
@@ -25,7 +25,7 @@ def terms_options(command: F) -> F:
     dry_run = click.option(
         "--dry-run", is_flag=True, help="Show the calls that change something, and make none."
     )
-    return allow(dry_run(mount_option(config_option(remote_option(command)))))
+    return allow(dry_run(agent_option(mount_option(config_option(remote_option(command))))))
 
 
 def agreed_terms(allow: tuple[str, ...], dry_run: bool) -> NewMessage:

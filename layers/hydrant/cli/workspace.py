@@ -14,7 +14,14 @@ import click
 
 from hydrant.cli.bookmarks import folder_session
 from hydrant.cli.exec import root_session
-from hydrant.cli.options import config_option, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.options import (
+    agent_option,
+    config_option,
+    is_remote,
+    load_config,
+    open_backend,
+    remote_option,
+)
 from hydrant.config.references import References
 from hydrant.domain.errors import HydrantError, ToolError
 from hydrant.domain.inbox import Command, Rights
@@ -35,7 +42,7 @@ F = TypeVar("F", bound=Callable[..., None])
 def _options(function: F) -> F:
     about = "Its name or id. The default is this folder's chat."
     return click.option("--session", "name", metavar="NAME", help=about)(
-        config_option(remote_option(function))
+        agent_option(config_option(remote_option(function)))
     )
 
 

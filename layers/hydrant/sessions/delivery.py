@@ -12,9 +12,10 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address, File
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import derived_id, folder_of
+from hydrant.domain.sessions import agent_of, derived_id, folder_of
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.channels import Channel, Editing, Part, Refused, TryLater, Unconfirmed
+from hydrant.sessions import buttons
 from hydrant.sessions.lease import LeaseLost
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ async def deliver(journal: Journal, outgoing: Outgoing, channels: Channels, blob
             is_answer = (outgoing.reply.ending or outgoing.reply.interim) and index == 0
             replaces = journal.state.previews.get(outgoing.reply.turn, "") if is_answer else ""
             part = Part(
-                outgoing.reply,
+                buttons.signed(outgoing.reply, agent_of(journal.session)),
                 text,
                 index,
                 key,

@@ -3,10 +3,13 @@
 import re
 from difflib import SequenceMatcher
 
+from msgspec.structs import replace
+
+from hydrant.domain import bot_tokens
 from hydrant.domain.errors import HydrantError
-from hydrant.domain.inbox import Command, Message
+from hydrant.domain.inbox import Command, Item, Message, Notice, Origin
 from hydrant.domain.secrets import agent_secret, check_value
-from hydrant.domain.sessions import agent_of
+from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.ports.secrets import Secrets
 from hydrant.ports.table import Update
 from hydrant.sessions.inbox import Inbox
@@ -26,16 +29,29 @@ _NEAR_COMMAND = re.compile(
 _SET = re.compile(r"(?is)(?:set|add)\s++[$\"'`]?(\w++)[\"'`]?(?>(?:\s*=|:)\s*|\s+)(.+)")
 _PLAIN_SET = re.compile(r"set\s+[A-Z][A-Z0-9_]+[\s=]+\S{8,}")
 
+# What `/new_agent` is told in place of a token.
+TOKEN_STORED, TOKEN_REFUSED = "[token]", "[token, not stored]"
+_PASTE = 1000  # characters, which fits all that BotFather says with a token
+_NOT_FOR_HERE = (
+    "That looks like a bot's token, so no model saw it and I did not keep it. If others could read it, "
+    "have it replaced. An owner can give an agent a bot with /new_agent, in a private chat."
+)
+
 
 def parse(message: Message) -> Message | Command:
     if (text := _secret_command(message.text)) is not None:
         return _command(message, "secret", text)
+    pasted = message.text.strip() or message.quoted
+    if len(pasted) <= _PASTE and (token := bot_tokens.token_in(pasted)):
+        return _command(message, "new_agent", token)
     found = _COMMAND.fullmatch(message.text.strip())
     return _command(message, found[1].lower(), found[2] or "") if found else message
 
 
 def holds_secret(request: Message | Command) -> bool:
     """Anything longer than `/secret remove NAME` may, even if it is mistyped."""
+    if _is_token(request):
+        return True
     is_secret = isinstance(request, Command) and request.name == "secret"
     return is_secret and not re.fullmatch(r"(?i)|list|remove\s+\w{1,64}", request.text)
 
@@ -53,12 +69,32 @@ class Door:
         if self._secrets.at_hand:
             await learn(self._secrets)
         request = parse(message)
+        if _is_token(request):
+            return await self._inbox.send(
+                session, await self._store_token(session, message, request.text), toll=toll
+            )
         if holds_secret(request):
             fate = await self._store(session, message, request.text)
             request, fingerprint = _command(message, "secret", fate), ""
         elif message.dry_run and isinstance(request, Command):
             raise HydrantError("A command cannot be a dry run.")
+        # A longer text is more than a pasted token, so the rest of it goes on.
+        request = replace(request, text=bot_tokens.without_tokens(request.text))
+        if isinstance(request, Message):
+            request = replace(request, quoted=bot_tokens.without_tokens(request.quoted))
         return await self._inbox.send(session, request, fingerprint=fingerprint, toll=toll)
+
+    async def _store_token(self, session: str, message: Message, token: str) -> Item:
+        """Whether a wizard waits for it is not known here. The command removes one that it has no use for."""
+        if message.rights.role != "owner" or message.shared or message.dry_run:
+            if message.reply_to:
+                return Notice(
+                    message.id, _NOT_FOR_HERE, Origin(message.id, message.reply_to), ends_command=True
+                )
+            return _command(message, "new_agent", TOKEN_REFUSED)
+        if not await self._inbox.has(session, message.id):
+            await self._secrets.put(bot_tokens.secret_for(derived_id(session, message.id)), token)
+        return _command(message, "new_agent", TOKEN_STORED)
 
     async def _store(self, session: str, message: Message, text: str) -> str:
         """`stored NAME`, or `refused` and perhaps a reason. It quotes nothing that could be the value."""
@@ -79,6 +115,11 @@ class Door:
         if not await self._inbox.has(session, message.id):
             await self._secrets.put(name, value)
         return f"stored {found[1]}"
+
+
+def _is_token(request: Message | Command) -> bool:
+    is_wizards = isinstance(request, Command) and request.name == "new_agent"
+    return is_wizards and request.text == bot_tokens.token_in(request.text) != ""
 
 
 def _command(message: Message, name: str, text: str) -> Command:

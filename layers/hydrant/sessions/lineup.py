@@ -46,8 +46,12 @@ class Lineup(Record, frozen=True):
         if not self.made:
             return published
         digests = {bot_of(name): each.webhook_digest for name, each in self.made.items()}
+        config = self.over(published.config)
+        # The bot of an agent that is being deleted still sends its last words, and takes nothing in.
+        bots = {name: bot for name, bot in config.bots.items() if bot.agent not in self.leaving}
+        digests = {name: digest for name, digest in digests.items() if name in bots}
         return replace(
-            published, config=self.over(published.config), webhook_digests=digests | published.webhook_digests
+            published, config=replace(config, bots=bots), webhook_digests=digests | published.webhook_digests
         )
 
     def require(self, config: Config, name: str) -> str:
@@ -57,6 +61,14 @@ class Lineup(Record, frozen=True):
 
     def life_of(self, name: str) -> str:
         return self.made[name].life if name in self.made else ""
+
+    def forgetting(self, name: str) -> "Lineup":
+        """With no chat bound to that name, and no note that it is unused."""
+        bound = {
+            place: tuple(each for each in agents if each != name) for place, agents in self.bound.items()
+        }
+        wiped = tuple(each for each in self.wiped if each != name)
+        return replace(self, bound={place: agents for place, agents in bound.items() if agents}, wiped=wiped)
 
     def agents_at(self, config: Config, place: str) -> list[str]:
         """Those that have had a say in a chat, starting with its bot's own. The last one answers."""
@@ -86,6 +98,14 @@ def place_of(session: str) -> str:
     """The chat that a session is held in, whatever its agent. Empty for the terminal and the API."""
     place = root_of(session).removeprefix(f"{agent_of(session)}:")
     return place if place.startswith(("telegram:", "discord:")) else ""
+
+
+async def neighbours(table: Table, config: Config, session: str) -> list[str]:
+    """The sessions that other agents have had in this session's chat."""
+    if not (place := place_of(session)):
+        return []
+    agents = (await stored_lineup(table).read()).agents_at(config, place)
+    return [f"{agent}:{place}" for agent in dict.fromkeys(agents) if agent != agent_of(session)]
 
 
 def stored_lineup(table: Table) -> Document[Lineup]:

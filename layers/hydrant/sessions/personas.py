@@ -1,4 +1,4 @@
-"""A persona that was given while Hydrant runs. It counts instead of the agent's SOUL.md until it is cleared."""
+"""A persona that was given while Hydrant runs. It replaces the agent's SOUL.md until it is cleared."""
 
 import time
 

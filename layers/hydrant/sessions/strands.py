@@ -68,7 +68,7 @@ class Strands:
                 return self.by_id[turn]
             case ev.Reply(turn=""):
                 return self._rang or self._current
-            case ev.DryRunSet() | ev.Noted():
+            case ev.DryRunSet() | ev.FormShown() | ev.Noted():
                 return self._command
             case ev.PartSent() | ev.DeliveryDeferred() | ev.DeliveryFailed():
                 return self._owners.get(str(event.reply)) or self.by_id[""]

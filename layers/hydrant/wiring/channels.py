@@ -11,12 +11,15 @@ from hydrant.agent.commands import ChatCommand
 from hydrant.channels.telegram import secret
 from hydrant.config.references import References
 from hydrant.config.schema import Config, DiscordBot, Published, TelegramBot
+from hydrant.domain import bot_tokens
 from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.inbox import Address
 from hydrant.domain.redaction import conceal
+from hydrant.domain.sessions import derived_id
 from hydrant.ports.backend import Backend
 from hydrant.ports.channels import Channel, Refused, TryLater, Unconfirmed
 from hydrant.ports.secrets import Secrets
+from hydrant.sessions.lineup import Lineup, stored_lineup
 from hydrant.sessions.roster import stored_roster
 
 if TYPE_CHECKING:
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
 async def build_channel(config: Config, references: References, to: Address) -> Channel:
     match to.channel, config.bots.get(to.bot):
         case "telegram", TelegramBot() as telegram:
-            return await _telegram(to.bot, telegram, references)
+            return await telegram_channel(to.bot, telegram, references)
         case "discord", DiscordBot() as discord:
             return await discord_channel(to.bot, discord, references)
     raise Refused(f"The {to.channel} bot {to.bot} is no longer configured")
@@ -56,9 +59,9 @@ async def connect_bots(
 ) -> list[str]:
     """Point every bot at `base_url`, which must already serve the published configuration."""
     lines, failures = [], []
-    for name, bot in config.bots.items():
+    for name, bot in (await note_url(backend, base_url.rstrip("/"))).over(config).bots.items():
         try:
-            lines.append(await _connect(name, bot, references, backend, base_url.rstrip("/"), commands))
+            lines.append(await connect_bot(name, bot, references, backend, base_url.rstrip("/"), commands))
         except (HydrantError, Refused, TryLater, Unconfirmed) as error:
             failures.append(f"The bot {name} could not be connected. {error}")
     if failures:
@@ -66,7 +69,7 @@ async def connect_bots(
     return lines
 
 
-async def _connect(
+async def connect_bot(
     name: str,
     bot: TelegramBot | DiscordBot,
     references: References,
@@ -76,7 +79,7 @@ async def _connect(
 ) -> str:
     if isinstance(bot, TelegramBot):
         url = f"{base_url}/telegram/{name}"
-        telegram = await _telegram(name, bot, references)
+        telegram = await telegram_channel(name, bot, references)
         try:
             token = await webhook_secret(name, bot, references, backend.secrets)
             username = await telegram.connect(url, token, commands)
@@ -93,13 +96,18 @@ async def _connect(
     return f"Discord bot {name}: /ask is registered with the commands, and interactions go to {url}"
 
 
+async def note_url(backend: Backend, url: str) -> Lineup:
+    """For the bots of agents that are made later."""
+    return await stored_lineup(backend.table).change(lambda old: replace(old, url=url))
+
+
 async def note_username(backend: Backend, name: str, username: str) -> None:
     await stored_roster(backend.table).change(
         lambda old: replace(old, usernames=old.usernames | {name: username})
     )
 
 
-async def _telegram(name: str, bot: TelegramBot, references: References) -> "TelegramChannel":
+async def telegram_channel(name: str, bot: TelegramBot, references: References) -> "TelegramChannel":
     from hydrant.channels.telegram.channel import TelegramChannel
 
     return TelegramChannel(await bot_token(name, bot.token, references), bot.api_url)
@@ -119,6 +127,9 @@ async def bot_token(name: str, reference: str, references: References) -> str:
 
 
 async def webhook_secret(name: str, bot: TelegramBot, references: References, secrets: Secrets) -> str:
+    if bot.token.startswith(f"secret:{bot_tokens.PREFIX}") and not bot.webhook_secret:
+        # A worker on AWS can store no secret, so this one follows from the token.
+        return conceal(derived_id("webhook", await references.resolve(bot.token)))
     key = f"bots.{name}.webhook_secret"
     value = await (references.resolve(bot.webhook_secret) if bot.webhook_secret else secrets.get(key))
     if not value:

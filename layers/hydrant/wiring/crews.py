@@ -1,4 +1,4 @@
-"""The one place where an agent's own settings are applied. All that runs in its sessions is built from here."""
+"""The one place where an agent's own settings are applied, for all that runs in its sessions."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -48,7 +48,10 @@ class Crews:
     def _build(self, agent: str, lineup: Lineup, persona: str) -> Crew:
         loop = self._common.loop
         config: Config = lineup.over(loop.services.config).for_agent(agent)
-        services, own = replace(loop.services, config=config), config.agent(agent)
+        services, own = (
+            replace(loop.services, config=config, as_written=loop.services.config),
+            config.agent(agent),
+        )
         channels = partial(self._own_channel, services, lineup, agent)
         loop = replace(
             loop,

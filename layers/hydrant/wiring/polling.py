@@ -16,13 +16,17 @@ from hydrant.channels.telegram.polling import Poller
 from hydrant.config.schema import DiscordBot, TelegramBot
 from hydrant.domain.errors import HydrantError, first_of
 from hydrant.domain.redaction import redact
+from hydrant.features.agents.outside import Bot
 from hydrant.ports.channels import Refused, TryLater, Unconfirmed
+from hydrant.sessions.lineup import stored_lineup
 from hydrant.wiring.channels import bot_token, discord_channel, note_username, webhook_secret
 from hydrant.wiring.listening import build_listener
 from hydrant.wiring.local import Local
 
 _GATEWAY_LIBRARY = "hikari>=2.7,<3"
 _WITHOUT_INTENT = ". Without the Message Content intent, it reads only DMs and mentions."
+
+_LOOK_SECONDS = 1
 
 Say = Callable[[str], None]
 
@@ -34,16 +38,11 @@ class Polling:
 
     async def survey(self) -> dict[str, str]:
         """The bots that are served elsewhere, each with that URL. Nothing is changed yet."""
-        if not self._local.config.bots:
+        if not (bots := await self._bots()):
             raise HydrantError("--poll needs a bot. Add one under `bots` in hydrant.yaml.")
         urls = {}
-        for name, bot in self._local.config.bots.items():
-            token = await bot_token(name, bot.token, self._local.references)
-            self._links[name] = link = (
-                _Telegram(self._local, name, bot, token)
-                if isinstance(bot, TelegramBot)
-                else _Discord(self._local, name, bot, token)
-            )
+        for name in self._local.config.bots:
+            self._links[name] = link = await self._link(name, bots[name])
             with _about(name):
                 urls[name] = redact(await link.source.endpoint())
         return {name: url for name, url in urls.items() if url}
@@ -59,6 +58,39 @@ class Polling:
         async with asyncio.TaskGroup() as tasks:
             for name in self._links:
                 tasks.create_task(serve(name))
+            running: dict[tuple[str, Bot], asyncio.Task[None]] = {}
+            while True:
+                wanted = {pair for pair in (await self._bots()).items() if pair[0] not in self._links}
+                for pair in running.keys() - wanted:
+                    running.pop(pair).cancel()
+                for pair in wanted - running.keys():
+                    running[pair] = tasks.create_task(self._serve_made(*pair, ingress, say))
+                await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _serve_made(self, name: str, bot: Bot, ingress: Ingress, say: Say) -> None:
+        """The bot of an agent that was made while Hydrant runs. Its faults do not end the server."""
+        while True:
+            try:
+                link = await self._link(name, bot)
+                try:
+                    with _about(name):
+                        await link.run(ingress, say)
+                finally:
+                    await link.source.close()
+            except* HydrantError as errors:
+                say(f"{first_of(errors)} It is tried again in a minute.")
+            await asyncio.sleep(60)
+
+    async def _bots(self) -> dict[str, Bot]:
+        lineup = await stored_lineup(self._local.backend.table).read()
+        bots = lineup.over(self._local.config).bots
+        return {name: bot for name, bot in bots.items() if bot.agent not in lineup.leaving}
+
+    async def _link(self, name: str, bot: Bot) -> "_Telegram | _Discord":
+        token = await bot_token(name, bot.token, self._local.references)
+        if isinstance(bot, TelegramBot):
+            return _Telegram(self._local, name, bot, token)
+        return _Discord(self._local, name, bot, token)
 
     async def aclose(self) -> None:
         for link in self._links.values():
@@ -107,7 +139,8 @@ class _Discord:
             hears = "" if self.source.reads_content else _WITHOUT_INTENT
             say(f"Discord bot {self._name}: connected to the Gateway{hears}")
 
-        listener = await build_listener(self._local.runtime.services, self._name)
+        crew = await self._local.runtime.crews.of(self._bot.agent)
+        listener = await build_listener(crew.loop.services, self._name)
         assert listener
         async with contextlib.aclosing(listener):
             await self.source.run(receive, listener, connected)

@@ -7,7 +7,7 @@ from hydrant.channels.api.keys import TERMINAL, ApiKey, ApiKeys, Scope
 from hydrant.channels.ingress import Ingress
 from hydrant.channels.requests import HttpError, Request
 from hydrant.domain.inbox import Rights, Role
-from hydrant.domain.sessions import chat_session, checked_name, named_session
+from hydrant.domain.sessions import DEFAULT_AGENT, chat_session, checked_name, named_session
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,12 @@ async def identify(ingress: Ingress, request: Request, scope: Scope) -> Caller:
     key = await _key(ingress, request)
     standing: Role = "owner"
     person = key.person
-    if person and person != TERMINAL:
+    is_somebodys = bool(person) and person != TERMINAL
+    if is_somebodys or key.agent != DEFAULT_AGENT:
         _, admission = await ingress.admission()
+        if key.agent not in admission.config.agent_names or admission.lineup.life_of(key.agent) != key.life:
+            raise HttpError(401, "The key's agent was deleted.")
+    if is_somebodys:
         held = admission.roster.rights(admission.config, key.person)
         standing, person = held.role, held.person or key.person
         if standing == "stranger":

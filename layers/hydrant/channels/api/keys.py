@@ -31,6 +31,7 @@ class ApiKey(Record, frozen=True):
     until: int = 0  # 0: it does not expire
     grants: tuple[str, ...] = ()
     person: str = ""
+    life: str = ""  # its agent's, so that it does not open a later agent of the same name
 
 
 class ApiKeys:
@@ -48,10 +49,17 @@ class ApiKeys:
         until: int = 0,
         grants: Sequence[str] = (),
         person: str = "",
+        life: str = "",
     ) -> str:
         key = new_key()
         row, digest = _row(name, agent, key), _digest(key)
-        row |= {"scopes": list(scopes), "until": until, "grants": list(grants), "person": person}
+        row |= {
+            "scopes": list(scopes),
+            "until": until,
+            "grants": list(grants),
+            "person": person,
+            "life": life,
+        }
         try:
             await self._table.write(Put(_by_name(name), row, when=Missing()), Put(_by_digest(digest), row))
         except ConditionFailed:
@@ -60,9 +68,9 @@ class ApiKeys:
             ) from None
         return key
 
-    async def lend(self, name: str, key: str, until: int) -> None:
+    async def lend(self, name: str, key: str, until: int, agent: str = DEFAULT_AGENT, life: str = "") -> None:
         """Make or prolong a terminal's own key. If it is not removed, its rows expire with it."""
-        row = _row(name, DEFAULT_AGENT, key)
+        row = _row(name, agent, key) | {"life": life}
         row |= {"scopes": list(get_args(Scope)), "until": until, "expires": until, "person": TERMINAL}
         await self._table.write(Put(_by_name(name), row), Put(_by_digest(row["digest"]), row))
 

@@ -89,6 +89,9 @@ class DiscordChannel:
         await self.register(commands)
         await self._rest.call("PATCH", "/applications/@me", {"interactions_endpoint_url": url})
 
+    async def disconnect(self) -> None:
+        await self._rest.call("PATCH", "/applications/@me", {"interactions_endpoint_url": None})
+
     async def close(self) -> None:
         await self._rest.close()
 

@@ -1,5 +1,6 @@
 """Takes plain messages, whether the Gateway pushed them or a look at the channel found them."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Mapping
@@ -15,12 +16,13 @@ from hydrant.channels.discord.rest import NotFound, Rest
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Address, Message
 from hydrant.domain.records import stamp
-from hydrant.domain.sessions import DEFAULT_AGENT, agent_of, chat_session
+from hydrant.domain.sessions import agent_of, chat_session
 from hydrant.features.access.admission import Admission, Answered
 from hydrant.ports.channels import Refused, TryLater
 from hydrant.ports.table import Condition, ConditionFailed, Key, Missing, Update, Value
 from hydrant.sessions.door import Door, holds_secret, parse
 from hydrant.sessions.inbox import Inbox
+from hydrant.sessions.lineup import stored_lineup
 from hydrant.sessions.roster import Roster, stored_roster
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ _DM = 1
 _THREADS = (10, 11, 12)
 _NOT_STORED = (
     "I stored nothing. Delete your message, since Discord keeps it, "
-    "and pick /secret from the list of commands, which shows the value to nobody."
+    "and pick /secret or /new_agent from the list of commands, which show the value to nobody."
 )
 
 
@@ -52,14 +54,16 @@ class Listener:
         self.bot = bot
         self.me = me
         self.rest = rest
-        self._config = services.config
+        self._config = services.declared
+        self._agent = services.config.bots[bot].agent
         backend = services.backend
         self._table = backend.table
         self._door = Door(Inbox(backend.table, backend.blobs, backend.rings), backend.secrets)
         self._places: dict[str, _Place] = {}
 
     def session(self, channel: str) -> str:
-        return chat_session(DEFAULT_AGENT, "discord", self.bot, channel)
+        """The one that looks at the channel: that of the bot's own agent, whichever answers there."""
+        return chat_session(self._agent, "discord", self.bot, channel)
 
     async def is_own(self, channel: str) -> bool:
         """Whether all that is written there is meant for the bot."""
@@ -70,7 +74,9 @@ class Listener:
         """Return whether it was accepted. The inbox drops a repeat by its id."""
         if not post.is_by_a_person or not await self._is_addressed(post):
             return False
-        place, roster = await self._place(post.channel_id), await stored_roster(self._table).read()
+        place, roster, lineup = await asyncio.gather(
+            self._place(post.channel_id), stored_roster(self._table).read(), stored_lineup(self._table).read()
+        )
         message = self._message(post, shared=place.type != _DM)
         groups = await self._groups(post, place, roster)
         known = roster.role(self._config, message.sender, groups) != "stranger"
@@ -83,8 +89,8 @@ class Listener:
             if known:
                 await self._tell(post, _NOT_STORED)
             return False
-        admission = Admission(self._config, roster, self._table, self._door)
-        session = self.session(post.channel_id)
+        admission = Admission(lineup.over(self._config), roster, self._table, self._door, lineup)
+        session = admission.session("discord", self.bot, post.channel_id)
         try:
             answered = await admission.take(session, message, groups, discreet=not message.shared)
         except BackendError:

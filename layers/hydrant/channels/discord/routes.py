@@ -24,7 +24,6 @@ from hydrant.channels.requests import Answer, HttpError, Request, Route
 from hydrant.config.schema import DiscordBot, Published
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Address, Command, Message
-from hydrant.domain.sessions import DEFAULT_AGENT, chat_session
 from hydrant.features.access.admission import DISCREET_COMMANDS, Admission
 from hydrant.sessions.door import holds_secret, parse
 
@@ -127,7 +126,7 @@ async def _take(
     admission: Admission, interaction: Interaction, message: Message, bot: str, *place: str
 ) -> str:
     """Why the message was not stored, if it was not."""
-    session = chat_session(DEFAULT_AGENT, "discord", bot, *place)
+    session = admission.session("discord", bot, *place)
     try:
         answered = await admission.take(session, message, interaction.groups, discreet=True)
     except HydrantError as error:

@@ -59,7 +59,15 @@ class TelegramChannel:
         with translated():
             await self._bot.set_webhook(url, secret_token=secret, allowed_updates=KINDS)
             await self._bot.set_my_commands([(command.name, command.summary) for command in commands])
+        return await self.username()
+
+    async def username(self) -> str:
+        with translated():
             return (await self._bot.get_me()).username or ""
+
+    async def disconnect(self) -> None:
+        with translated():
+            await self._bot.delete_webhook(drop_pending_updates=True)
 
     async def close(self) -> None:
         await self._api.close()

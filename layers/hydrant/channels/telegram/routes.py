@@ -13,7 +13,6 @@ from hydrant.channels.requests import Answer, HttpError, Request, Route
 from hydrant.channels.telegram import secret
 from hydrant.channels.telegram.updates import Incoming, Place, Press, Stopped, Update
 from hydrant.domain.inbox import Address, Message
-from hydrant.domain.sessions import DEFAULT_AGENT, chat_session
 from hydrant.features.access import migration
 from hydrant.features.access.admission import Admission, Answered
 from hydrant.sessions import keys
@@ -106,7 +105,7 @@ async def _take(admission: Admission, message: Message, to: Address, place: Plac
 
 def _session(admission: Admission, to: Address) -> str:
     chat = admission.roster.former.get(f"telegram:{to.chat}", to.chat).removeprefix("telegram:")
-    return chat_session(DEFAULT_AGENT, to.channel, to.bot, *filter(None, (chat, to.thread)))
+    return admission.session(to.channel, to.bot, *filter(None, (chat, to.thread)))
 
 
 ROUTES = (Route("POST", "/telegram/{bot}", receive),)

@@ -12,7 +12,9 @@ from hydrant.domain.inbox import Command, Message
 from hydrant.features.access import claims, rate
 from hydrant.features.access.codes import LINK, PAIRING, Codes, digest
 from hydrant.ports.table import Table
+from hydrant.sessions import buttons
 from hydrant.sessions.door import Door, holds_secret, parse
+from hydrant.sessions.lineup import Lineup, place_of
 from hydrant.sessions.roster import Roster
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,7 @@ DISCREET_COMMANDS = ("claim", "link", "whitelist")
 
 _CLOSED = "This bot answers only its owners and the people they let in."
 _BUTTON_BYTES = 64
+_WINDING_UP = ("approve", "deny", "stop")
 _LINK_LINE = re.compile(rf"/link [A-Z2-9]{{{LINK.length}}}\b")
 _CLAIM_WORD = re.compile(rf"\b[A-Za-z2-9]{{{claims.LENGTH}}}\b")
 
@@ -40,6 +43,10 @@ class Admission:
     roster: Roster
     table: Table
     door: Door
+    lineup: Lineup
+
+    def session(self, channel: str, bot: str, *place: str) -> str:
+        return self.lineup.session(self.config, channel, bot, *place)
 
     async def take(
         self, session: str, message: Message, groups: Collection[str], *, discreet: bool
@@ -72,11 +79,27 @@ class Admission:
         elif name == "link" and not request.text and discreet:
             return await self._offer_link(message.sender)
 
+        if not (session := self._routed(session, message, name)):
+            return Answered("That button is from an agent that no longer answers here.", optional=True)
         try:
             await rate.enter(self.door, self.config.limits.messages_per_minute, session, message)
         except rate.TooFast as error:
             return Answered(str(error), optional=not await error.is_news(self.table))
         return None
+
+    def _routed(self, session: str, message: Message, command: str) -> str:
+        """Not all that is sent in a chat is for the agent that answers there. Empty if it is for none."""
+        if not (place := place_of(session)):
+            return session
+        agents = self.lineup.agents_at(self.config, place)
+        if command == "delete_agent":  # which must outlive the agent that it deletes
+            return f"{agents[0]}:{place}"
+        if not (message.reply_to and message.reply_to.pressed):
+            return session
+        maker = buttons.maker(message.text, agents)
+        # A press can be forged, and a member must not start new work with an agent that an owner sent away.
+        allowed = maker == agents[-1] or message.rights.role == "owner" or command in _WINDING_UP
+        return f"{maker}:{place}" if maker and allowed else ""
 
     def pasted_code(self, text: str) -> str | None:
         """The command for a code within other text, which must not carry a live code to the model."""

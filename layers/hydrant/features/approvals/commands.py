@@ -10,6 +10,7 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.events import Choice
 from hydrant.domain.scopes import scope
 from hydrant.domain.sessions import agent_of, root_of
+from hydrant.sessions.lineup import neighbours
 
 _CHOICES: dict[str, Choice] = {"": "once", "once": "once", "task": "task", "always": "always"}
 
@@ -39,6 +40,14 @@ async def _decide(invocation: Invocation, approval: str, choice: Choice, reason:
         # Only questions that were put to this chat before the command came, so that none is approved unseen.
         here = [each.id for each in pending if root_of(each.session) == invocation.session]
         seen = [name for name in here if name in invocation.state.questions]
+        if not seen:
+            for other in await neighbours(services.backend.table, services.config, invocation.session):
+                if theirs := [
+                    e.id for e in await approvals.pending(agent_of(other)) if root_of(e.session) == other
+                ]:
+                    raise HydrantError(
+                        f"It was {agent_of(other)} that asked. Name one of: {', '.join(theirs)}."
+                    )
         if len(seen) != 1:
             raise HydrantError(
                 f"Name one of: {', '.join(seen)}." if seen else "Nothing waits for approval here."

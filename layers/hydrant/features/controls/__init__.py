@@ -8,9 +8,11 @@ from hydrant.agent.commands import ChatCommand, Invocation, Response, on_or_off
 from hydrant.agent.registry import Registry
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.sessions import agent_of
 from hydrant.features.controls import overview
 from hydrant.sandbox import background
-from hydrant.sessions import errands
+from hydrant.sessions import errands, keys
+from hydrant.sessions.lineup import neighbours
 
 
 def register(registry: Registry) -> None:
@@ -39,7 +41,21 @@ async def stop(invocation: Invocation) -> Response:
     jobs = await background.stop_all(invocation.services, invocation.session)
     runs = await errands.stop_all(invocation.services, invocation.session, invocation.request.id)
     text = f"Stopping. {jobs}".strip() if invocation.state.upcoming or runs else jobs or "Nothing is running."
-    return Response(text, (ev.Halted(),))
+    return Response(
+        f"{text}{await _stop_former(invocation)}",
+        (ev.Halted(), *[ev.FormShown()] * bool(invocation.state.form)),
+    )
+
+
+async def _stop_former(invocation: Invocation) -> str:
+    """Those who ask for quiet in a chat mean every agent that has worked there."""
+    services, request, names = invocation.services, invocation.request, []
+    table = services.backend.table
+    for session in await neighbours(table, services.config, invocation.session) if request.reply_to else ():
+        if await table.get(keys.head(session)):
+            await services.inbox.send(session, replace(request, reply_to=None))
+            names.append(agent_of(session))
+    return f" Any work of {' and '.join(names)} in this chat is stopped too." if names else ""
 
 
 async def retry(invocation: Invocation) -> Response:

@@ -7,8 +7,8 @@ from hydrant.agent.approvals import PARTITION
 from hydrant.agent.context import Services
 from hydrant.agent.grants import Grants
 from hydrant.agent.registry import Holding, Turns
-from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.ports.table import ConditionFailed, Delete, Key, Present, Row, Table, Update
+from hydrant.sessions.lineup import stored_lineup
 
 
 async def forget_turns(services: Services, session: str, turns: Turns) -> None:
@@ -22,7 +22,8 @@ async def forget_session(services: Services, session: str) -> None:
 async def forget_person(services: Services, identities: frozenset[str]) -> None:
     """What they decided for other people stands, without their name and their reason."""
     table = services.backend.table
-    await Grants(table, DEFAULT_AGENT).forget_giver(identities)
+    for agent in (await stored_lineup(table).read()).over(services.config).agent_names:
+        await Grants(table, agent).forget_giver(identities)
     await _delete(table, lambda row: row["person"] in identities)
     for row in await table.query(PARTITION):
         if row.get("by") in identities:

@@ -15,7 +15,7 @@ from hydrant.domain.records import encode
 from hydrant.domain.sessions import derived_id, folder_of
 from hydrant.ports.mounts import Bind, Mounts, Node
 from hydrant.sandbox.mounts import git_settings, history
-from hydrant.sandbox.mounts.keys import SKILLS, Mount, mounted
+from hydrant.sandbox.mounts.keys import SKILLS, TRUSTED, Mount, mounted
 from hydrant.sandbox.mounts.names import GENERATED, PACKAGES, SETTINGS, matcher
 
 MAX_COVERS = 1000
@@ -78,7 +78,7 @@ def _untracked(mount: Mount) -> Callable[[str], bool]:
 async def _settings(places: Mounts, mount: Mount) -> list[Node]:
     wanted = matcher(*SETTINGS if mount.guarded else ())
     # A .env beside the configuration can say where keys are sent.
-    own = matcher(*(".env", SKILLS) if mount.holds_config else ())
+    own = matcher(*(".env", *TRUSTED) if mount.holds_config else ())
     if not (mount.guarded or mount.holds_config):
         return []
     skip = matcher(*mount.blocked, *SETTINGS, *PACKAGES)
@@ -95,7 +95,7 @@ def _marks(node: Node) -> list[str]:
 
 
 async def _bind(places: Mounts, mount: Mount) -> Bind:
-    guarded = (*mount.guarded, *[SKILLS] * mount.holds_config) if mount.writable else ()
+    guarded = (*mount.guarded, *TRUSTED * mount.holds_config) if mount.writable else ()
     if mount.writable and mount.holds_config:
         await _make_skills(places, mount)
     wanted = matcher(*mount.blocked, *guarded, *git_settings.NAMES)

@@ -4,6 +4,7 @@ import posixpath
 from dataclasses import dataclass
 
 from hydrant.agent.context import Services
+from hydrant.config import personas
 from hydrant.config.allowlist import Allowlist, Permit, is_within
 from hydrant.config.schema import PROJECT_MOUNT, Config
 from hydrant.domain.inbox import Request, Rights
@@ -13,6 +14,8 @@ from hydrant.sandbox.mounts.git_settings import is_git_settings
 from hydrant.sandbox.mounts.names import BLOCKED, PACKAGES, SETTINGS, matcher
 
 SKILLS = "skills"
+# Beside the configuration, these hold text that the model is told to follow.
+TRUSTED = (SKILLS, personas.FOLDER, *map(str.casefold, personas.FILES))
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Mount:
     def guards(self, path: str) -> bool:
         parts = path.split("/")
         return any(map(matcher(*self.guarded), parts)) or (
-            self.holds_config and parts[0].casefold() == SKILLS
+            self.holds_config and parts[0].casefold() in TRUSTED
         )
 
     def is_approved(self, request: Request) -> bool:
@@ -93,7 +96,7 @@ def _mount(places: Mounts, allowlist: Allowlist, name: str, source: str, write: 
     holds_config = folder == source.casefold()
     guarded = () if permit.unguarded else (*SETTINGS, *PACKAGES)
     inside_guarded = any(map(matcher(*guarded), source.split("/"))) or (
-        bool(folder) and is_within(source.casefold(), f"{folder}/{SKILLS}")
+        bool(folder) and any(is_within(source.casefold(), f"{folder}/{each}") for each in TRUSTED)
     )
     blocked = (*BLOCKED, *allowlist.blocked, *([file.replace("[", "[[]")] if holds_config else []))
     return Mount(name, source, write and permit.write and not inside_guarded, blocked, guarded, holds_config)

@@ -1,0 +1,243 @@
+"""`hydrant agents`"""
+
+import asyncio
+import secrets
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from hydrant.agent.context import Services
+from hydrant.channels.api.keys import ApiKeys
+from hydrant.cli.options import config_option, home, is_remote, load_config, open_backend, remote_option
+from hydrant.cli.secrets import typed_value
+from hydrant.config.personas import read_persona
+from hydrant.config.references import References
+from hydrant.config.schema import AgentConfig, ToolLists
+from hydrant.domain import bot_tokens
+from hydrant.domain.errors import HydrantError
+from hydrant.domain.inbox import Mode
+from hydrant.domain.records import encode
+from hydrant.domain.redaction import conceal
+from hydrant.features.agents import archive, commands, making, removal
+from hydrant.features.agents.outside import Examined
+from hydrant.features.audit.wording import visible
+from hydrant.sessions import personas
+from hydrant.sessions.known_secrets import announce_change
+from hydrant.sessions.lineup import stored_lineup
+from hydrant.wiring.agents import Wired
+from hydrant.wiring.aws_config import StoredConfig
+from hydrant.wiring.local import Local
+from hydrant.wiring.runtime import Runtime
+
+_REMOTE_SECONDS = 300
+_TIERS = {"model": "primary", "fast": "fast", "daily": "daily"}
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _place(function: F) -> F:
+    return config_option(remote_option(function))
+
+
+def _settings_options(function: F) -> F:
+    for option in (
+        click.option("--bot", is_flag=True, help="Give it a bot. The token is asked for, or piped in."),
+        click.option("--mode", type=click.Choice(get_args(Mode))),
+        click.option("--deny", metavar="TOOL,…", help="Tools that it never gets."),
+        click.option("--tools", metavar="TOOL,…", help="The only tools that it gets. * is a wildcard."),
+        click.option("--daily", metavar="MODEL"),
+        click.option("--fast", metavar="MODEL"),
+        click.option("--model", metavar="MODEL", help="Its primary model, by its name under `models`."),
+        click.option("--soul", type=click.Path(dir_okay=False, path_type=Path), help="Its persona's file."),
+        click.option("--persona", metavar="TEXT", help="Its persona."),
+    ):
+        function = option(function)
+    return _place(function)
+
+
+@click.group("agents")
+@_place
+def command() -> None:
+    """Create, list, show, edit and delete agents. A change counts at once."""
+
+
+@command.command()
+@click.argument("name")
+@_settings_options
+def create(name: str, persona: str | None, soul: Path | None, bot: bool, **given: Any) -> None:
+    """Make an agent."""
+    runtime, life = _runtime(), secrets.token_hex(16)
+    services, outside = runtime.services, Wired(runtime.registry)
+    settings, text = _settings(runtime, AgentConfig(), given), _persona(persona, soul) or ""
+    asyncio.run(making.check_name(services, name))
+    token = _token() if bot else ""
+
+    async def run() -> None:
+        found = await _examined(outside, services, name, token) if token else None
+        await making.create(services, name, life, "terminal", settings, text, found)
+        click.echo(f"Made the agent {name}. Try `hydrant chat --agent {name}{' --remote' * is_remote()}`.")
+        if found:
+            click.echo(await making.connect(outside, services, name, found))
+
+    asyncio.run(run())
+
+
+@command.command()
+@click.argument("name")
+@_settings_options
+def edit(name: str, persona: str | None, soul: Path | None, bot: bool, **given: Any) -> None:
+    """Change an agent. An empty value brings back the default."""
+    runtime, text = _runtime(), _persona(persona, soul)
+    services, outside = runtime.services, Wired(runtime.registry)
+    lineup = asyncio.run(stored_lineup(services.backend.table).read())
+    lineup.require(services.declared, name)
+    changes = bot or any(value is not None for value in given.values())
+    if not changes and text is None:
+        raise click.UsageError("Say what to change, such as --model or --persona.")
+    made = making.own(lineup, services.declared, name) if changes else None
+    settings = _settings(runtime, made.settings, given) if made else None
+    token = _token() if bot else ""
+
+    async def run() -> None:
+        found = await _examined(outside, services, name, token) if token else None
+        if settings:
+            await making.change(services, name, settings, found)
+        if text is not None:
+            await personas.write(services.backend.table, name, text)
+        click.echo(f"Changed the agent {name}.")
+        if found:
+            await removal.drop_bot(outside, services, name, made)
+            click.echo(await making.connect(outside, services, name, found))
+
+    asyncio.run(run())
+
+
+@command.command("list")
+@_place
+def list_agents() -> None:
+    """Show each agent's model and bots."""
+    services = _runtime().services
+    lineup = asyncio.run(stored_lineup(services.backend.table).read())
+    click.echo("\n".join(commands.overview(lineup, services.declared)))
+
+
+@command.command()
+@click.argument("name")
+@_place
+def show(name: str) -> None:
+    """Show an agent's settings, chats and persona."""
+    services = _runtime().services
+    lineup = asyncio.run(stored_lineup(services.backend.table).read())
+    own = lineup.over(services.declared).agent(lineup.require(services.declared, name))
+    click.echo(commands.summary(lineup, services.declared, name))
+    settings = replace(own, persona="", secrets=dict.fromkeys(own.secrets, "…"))
+    click.echo(f"Settings: {encode(settings).decode()}")
+    click.echo(f"Bound chats: {', '.join(k for k, v in lineup.bound.items() if v[-1] == name) or 'none'}")
+    persona = asyncio.run(personas.read(services.backend.table, name)) or own.persona
+    click.echo(visible(f"Persona:\n{persona}" if persona else "Persona: none", keep="\n\t"))
+
+
+@command.command()
+@click.argument("name")
+@click.option("--archive", "path", type=click.Path(path_type=Path), help="First save it in this ZIP file.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@_place
+def delete(name: str, path: Path | None, yes: bool) -> None:
+    """Stop an agent, and erase all that it has."""
+    local = None if is_remote() else Local(home(), load_config())
+    runtime = local.runtime if local else _runtime()
+    with asyncio.Runner() as runner:
+        runner.run(removal.check(runtime.services, name))
+        if path:
+            path.touch(mode=0o600, exist_ok=False)
+            with path.open("wb") as file:
+                runner.run(archive.write(Wired(runtime.registry), runtime.services, name, file))
+            click.echo(f"Saved {path}.")
+        if not yes:
+            if not sys.stdin.isatty():
+                raise HydrantError("Nothing was deleted, since nobody can be asked here. Add --yes.")
+            offer = "" if path else " --archive FILE saves a copy first."
+            click.confirm(f"This erases {removal.WHAT}.{offer} Delete {name}?", abort=True)
+        click.echo(runner.run(_delete_here(local, name) if local else _delete_there(runtime.services, name)))
+        runner.run(_remove_keys(ApiKeys(runtime.services.backend.table), name))
+
+
+async def _delete_here(local: Local, name: str) -> str:
+    runtime = local.runtime
+    await removal.retire(local.backend.table, name)
+    outcome: removal.Progress | str = removal.Progress(name)
+    while not isinstance(outcome, str):
+        for session in outcome.orders:
+            await runtime.worker.erase(session)
+        outcome = await removal.step(Wired(runtime.registry), runtime.services, outcome)
+    await local.clear_residue()
+    return outcome
+
+
+async def _delete_there(services: Services, name: str) -> str:
+    """Only a worker can reach timers and sandboxes."""
+    await removal.begin(services, name, removal.UPKEEP, secrets.token_hex(8), None)
+    for _ in range(_REMOTE_SECONDS):
+        if name not in (await stored_lineup(services.backend.table).read()).leaving:
+            return f"The agent {name} is deleted."
+        await asyncio.sleep(1)
+    raise HydrantError("The workers have not finished yet. They go on; run this again to see it through.")
+
+
+async def _remove_keys(keys: ApiKeys, agent: str) -> None:
+    for key in await keys.all():
+        if key.agent == agent:
+            await keys.remove(key.name)
+
+
+def _runtime() -> Runtime:
+    loaded, backend = load_config(), open_backend()
+    config = asyncio.run(StoredConfig(backend.table).read()).config if is_remote() else loaded.config
+    return Runtime(config, backend, References(loaded.env, backend.secrets.get))
+
+
+def _persona(text: str | None, file: Path | None) -> str | None:
+    if file and text is not None:
+        raise click.UsageError("Give either --persona or --soul.")
+    return read_persona(file) if file else text and personas.checked(text)
+
+
+def _settings(runtime: Runtime, old: AgentConfig, given: dict[str, Any]) -> AgentConfig:
+    given = {key: value for key, value in given.items() if value is not None}
+    tiers = {tier: given[option] or None for option, tier in _TIERS.items() if option in given}
+    lists: dict[str, Any] = msgspec.to_builtins(old.tools)
+    for option, field, default in (("tools", "allow", None), ("deny", "deny", ())):
+        if option in given:
+            lists[field] = given[option].replace(",", " ").split() or default
+    for pattern in (*(lists.get("allow") or ()), *lists.get("deny", ())):
+        if not any(map(ToolLists(allow=(pattern,)).allows, runtime.registry.tools)):
+            raise HydrantError(f"No tool matches {pattern[:64]!r}. /tools lists them.")
+    try:
+        tools = msgspec.convert(lists, ToolLists)
+    except msgspec.ValidationError:
+        raise HydrantError("The only wildcard in a tool's name is *.") from None
+    new = replace(old, tiers=replace(old.tiers, **tiers), tools=tools, mode=given.get("mode", old.mode))
+    making.check_settings(runtime.config, new)
+    return new
+
+
+def _token() -> str:
+    if not (token := bot_tokens.token_in(typed_value("The bot's token"))):
+        raise HydrantError("That is no token of a Telegram or Discord bot.")
+    return conceal(token)
+
+
+async def _examined(outside: Wired, services: Services, name: str, token: str) -> Examined:
+    secret = bot_tokens.secret_for(secrets.token_hex(16))
+    await services.backend.secrets.put(secret, token)
+    try:
+        await announce_change(services.backend)
+        return await making.examine(outside, services, name, secret)
+    except HydrantError:
+        await services.backend.secrets.delete(secret)
+        raise
