@@ -14,7 +14,18 @@ from hydrant.domain.errors import BackendError
 from hydrant.domain.records import stamp
 from hydrant.domain.sessions import EVERY_AGENT, depth_of
 from hydrant.ports.backend import Backend
-from hydrant.ports.table import AnyOf, Below, Condition, ConditionFailed, Delete, Equals, Key, Missing, Put
+from hydrant.ports.table import (
+    AnyOf,
+    Below,
+    Condition,
+    ConditionFailed,
+    Delete,
+    Equals,
+    Key,
+    Missing,
+    Put,
+    Row,
+)
 
 _PARTITION = "seats"
 _PAUSE_SECONDS = 2, 6
@@ -72,5 +83,5 @@ class _Seat:
             await self._table.write(Delete(self._key, when=self._mine))
 
     async def _hold(self, when: Condition) -> None:
-        row = stamp(EVERY_AGENT) | {"token": self._token, "expires": int(time.time() + self._seconds)}
-        await self._table.write(Put(self._key, row, when=when))
+        row: Row = {"token": self._token, "expires": int(time.time() + self._seconds)}
+        await self._table.write(Put(self._key, stamp(EVERY_AGENT) | row, when=when))

@@ -16,7 +16,7 @@ from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Address, Assignment, Message, TaskRole
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import child_session, derived_id
-from hydrant.ports.table import AllOf, AnyOf, Below, ConditionFailed, Equals, Missing, Put, Update
+from hydrant.ports.table import AllOf, AnyOf, Below, ConditionFailed, Equals, Missing, Put, Row, Update
 from hydrant.sessions import payloads
 from hydrant.sessions.inbox import MAX_CHARACTERS
 from hydrant.sessions.redacting import redacted
@@ -103,8 +103,8 @@ async def enter(services: Services, session: str, request: Message, order: Order
 
 async def launch(services: Services, session: str, ids: Sequence[str]) -> None:
     batch = derived_id(*ids)
-    row = rows.marks(session) | {"parent": session, "tasks": list(ids)}
-    await services.backend.table.write(Put(rows.batch_key(batch), row))
+    row: Row = {"parent": session, "tasks": list(ids)}
+    await services.backend.table.write(Put(rows.batch_key(batch), rows.marks(session) | row))
     seconds = services.config.limits.subagent_seconds + GRACE_SECONDS
     await services.backend.fanout.start(batch, len(ids), seconds)
 
