@@ -170,6 +170,8 @@ def test_the_description_is_valid_and_fits_the_routes_and_their_answers(served):
     for route in (route for route in ROUTES if "{id}" not in route.path):
         operation = document["paths"][route.path][route.method.lower()]
         body = {"text": "again"} if "requestBody" in operation else None
+        if body and route.path.endswith("/schedules"):
+            body["when"] = "+1d"
         for key in (served.key, ""):
             answer = served.request(
                 route.method, route.path.format(name="described", turn=turn), json=body, key=key

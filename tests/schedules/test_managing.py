@@ -272,3 +272,20 @@ async def test_a_check_wakes_the_model_only_when_its_page_has_changed(tmp_path):
             site.routes.clear()
             assert await look() == ("failed", 1)
             await until(lambda: "status 404" in agent.chat.texts[-1])
+
+
+@in_virtual_time
+async def test_a_paused_job_outlasts_retention_and_still_goes_with_its_person(tmp_path):
+    async with Clockwork(tmp_path, retention={"days": 1}) as world:
+        job = id_in(await world.type("/notify daily 09:00 Tea"))
+        await world.type(f"/notify pause {job}")
+        await world.run_for(3 * DAY)
+        await world.runtime.sweep()
+        await world.run_for(60)
+        assert await world.events(ev.Erased)
+        assert (await world.job()).state == "paused"
+        plan, runtime = await plan_for(world.backend, frozenset([ALICE])), world.runtime
+        await forget(
+            runtime.services, runtime.registry.holdings.values(), plan, "terminal", runtime.worker.erase
+        )
+        assert await world.store.of_chat(SESSION) == []

@@ -30,6 +30,7 @@ class Turns:
 
     ids: frozenset[str]
     calls: Mapping[str, str]  # the tool of each call that was started in them, by `Call.id`
+    expired: bool = False  # they go for their age, and nobody asked for it
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ class Erasure:
         return [strand for strand, staying in strands if not staying]
 
     async def _erase_outside(self, order: Order, doomed: list[Strand]) -> None:
-        services, session, turns = self._services, self._session, _turns(doomed)
+        services, session, turns = self._services, self._session, _turns(doomed, order.scope == "retention")
         nothing_stays = self._head.get("kept_from", 0) > self._strands.end
         whole = order.scope == "session" or nothing_stays
         if whole or turns.ids:
@@ -209,8 +209,9 @@ def _of_call(child: str) -> str:
     return child_session(parent, ".".join(name.split(".")[:2]))
 
 
-def _turns(strands: list[Strand]) -> Turns:
+def _turns(strands: list[Strand], expired: bool = False) -> Turns:
     return Turns(
         frozenset(strand.request.id for strand in strands if strand.request),
         {call: tool for strand in strands for call, (_, tool) in strand.calls.items()},
+        expired,
     )

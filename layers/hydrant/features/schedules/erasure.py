@@ -28,12 +28,13 @@ async def forget_session(services: Services, session: str) -> None:
 
 async def forget_turns(services: Services, session: str, turns: Turns) -> None:
     for job in await Store(services.backend.table).of_chat(session):
-        if not job.declared and (job.author.origin in turns.ids or job.author.origin in turns.calls):
+        is_theirs = job.author.origin in turns.ids or job.author.origin in turns.calls
+        if is_theirs and not job.declared and not (turns.expired and job.is_live):
             await _remove(services, job)
 
 
 async def forget_person(services: Services, people: frozenset[str]) -> None:
-    """For the jobs that came through the API or the command line, and so have no turn."""
+    """For the jobs that have no turn: it has expired, or they came through the API or the command line."""
     store = Store(services.backend.table)
     async for job in store.under():
         if people & {job.author.person, job.author.sender}:
