@@ -111,7 +111,9 @@ async def _pasted(outside: Outside, invocation: Invocation, draft: _Draft | None
     except BackendError:
         raise
     except HydrantError:
-        await backend.secrets.delete(secret)
+        # An attempt that a crash cut short may have given it to the agent already.
+        if not draft or (await stored_lineup(backend.table).read()).life_of(draft.name) != _life(invocation):
+            await backend.secrets.delete(secret)
         raise
 
 

@@ -1,0 +1,168 @@
+import itertools
+import time
+
+import pytest
+
+from hydrant.agent.grants import Grants
+from hydrant.config.reader import read_config
+from hydrant.domain import events as ev
+from hydrant.domain.errors import ConfigError
+from hydrant.domain.inbox import Address, Message, Rights
+from hydrant.sessions import personas
+from hydrant.sessions.door import Door
+from hydrant.sessions.lineup import Lineup, stored_lineup
+from tests.support.agent import CHAT, MODELS, OWNER, SESSION, Agent, calls, config, results, until
+
+TOKEN = "7000000009:AAa-token-that-was-pasted_0123456789"
+OTHER = "scout:named:test"
+_ids = itertools.count()
+
+
+async def typed(agent, text, session=SESSION, rights=OWNER, to=None):
+    message = Message(f"typed-{next(_ids)}", text, "terminal", to, rights)
+    await Door(agent.runtime.inbox, agent.backend.secrets).enter(session, message)
+    if not to:
+        return (await agent.reply(message.id, session)).text
+    await until(lambda: any(part.reply.turn == message.id for part in agent.chat.parts))
+    return next(part.text for part in agent.chat.parts if part.reply.turn == message.id)
+
+
+async def make(agent, name="scout", persona="skip"):
+    for text in (f"/new_agent {name}", persona, "skip"):
+        await typed(agent, text)
+    assert "is ready" in await typed(agent, "skip")
+
+
+def stored(home):
+    return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def test_an_agent_with_its_own_primary_model_uses_no_other():
+    models = dict.fromkeys(("big", "small", "local"), MODELS["main"])
+    agents = {"private": {"tiers": {"primary": "local"}}, "quick": {"tiers": {"daily": "local"}}}
+    whole = config(models=models, tiers={"primary": "big", "fast": "small"}, agents=agents)
+    assert whole.for_agent("private").model_name("fast") == "local"
+    assert [whole.for_agent("quick").model_name(t) for t in ("fast", "daily")] == ["small", "local"]
+
+
+def test_personas_are_read_from_beside_the_configuration_and_bounded(tmp_path):
+    (path := tmp_path / "hydrant.yaml").write_text("agents: {scout: {}}")
+    (tmp_path / "agents" / "scout").mkdir(parents=True)
+    (tmp_path / "agents" / "scout" / "CHARACTER.md").write_text("Curt.\n")
+    (tmp_path / "SOUL.md").write_text("Kind.")
+    assert {k: v.persona for k, v in read_config(path).config.agents.items()} == {
+        "main": "Kind.",
+        "scout": "Curt.",
+    }
+    (tmp_path / "SOUL.md").write_text("x" * 8001)
+    with pytest.raises(ConfigError, match=r"SOUL\.md is longer than 8,000"):
+        read_config(path)
+
+
+def test_a_bot_of_an_unknown_agent_is_named_with_its_line(tmp_path):
+    (path := tmp_path / "hydrant.yaml").write_text("bots:\n  tg: {platform: telegram, token: x, agent: y}")
+    with pytest.raises(ConfigError, match=r"line 2: bots\.tg\.agent: 'y' is not under agents"):
+        read_config(path)
+
+
+def test_an_agent_writes_only_through_its_own_bot_and_in_chats_bound_to_it():
+    bot = {"platform": "telegram", "token": "x"}
+    whole = config(agents={"scout": {}}, bots={"tg": bot, "own": bot | {"agent": "scout"}})
+    lineup = Lineup(bound={"telegram:tg:5": ("scout", "main")})
+    tried = [("scout", "own", "9"), ("scout", "tg", "5"), ("scout", "tg", "6"), ("main", "own", "9")]
+    verdicts = [lineup.may_write(whole, who, Address("telegram", *to)) for who, *to in tried]
+    assert verdicts == [True, True, False, False]
+
+
+async def test_a_denied_tool_is_in_no_prefix_and_cannot_be_reached(tmp_path):
+    def script(request):
+        indirect = ("use_tool", {"name": "shell", "arguments": {"command": "true"}})
+        return "|".join(results(request)) or calls(("shell", {"command": "true"}), indirect)
+
+    async with Agent(tmp_path, script, agents={"scout": {"tools": {"deny": ["shell"]}}}) as agent:
+        assert (await agent.ask("Run it", OTHER)).text.count("There is no tool 'shell'") == 2
+        assert "shell" not in [tool.name for tool in agent.model.requests[0].tools]
+
+
+async def test_a_new_persona_counts_from_the_next_turn_and_for_one_agent(tmp_path):
+    async with Agent(tmp_path, lambda _: "ok", agents={"scout": {"persona": "Curt."}}) as agent:
+        await agent.ask("One", OTHER)
+        await personas.write(agent.backend.table, "scout", "Chatty.")
+        await agent.ask("Two", OTHER)
+        await agent.ask("Three")
+        seen = [("Curt." in each.system, "Chatty." in each.system) for each in agent.model.requests]
+        assert seen == [(True, False), (False, True), (False, False)]
+        assert len(await agent.events(ev.EpochStarted, OTHER)) == 2
+
+
+async def test_the_wizard_goes_back_cancels_and_times_out_without_a_model(tmp_path, monkeypatch):
+    async with Agent(tmp_path, lambda _: "from the model") as agent:
+        await typed(agent, "/new_agent")
+        assert "already an agent main" in await typed(agent, "main")
+        assert "cannot name an agent" in await typed(agent, "a:b")
+        assert "Step 2" in await typed(agent, "Scout")
+        assert "limit is 8,000" in await typed(agent, "x" * 9000)
+        assert "Step 1" in await typed(agent, "back")
+        assert "Step 1" in await typed(agent, "/new_agent #3 skip")
+        assert "Cancelled" in await typed(agent, "cancel")
+        assert not agent.model.requests
+        await typed(agent, "/new_agent")
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + 1000)
+        assert await typed(agent, "scout") == "from the model"
+        assert "for owners only" in await typed(agent, "/new_agent", rights=Rights("member"))
+
+
+@pytest.mark.parametrize("before", [[], ["/new_agent"], ["/new_agent scout"]])
+async def test_a_token_at_the_wrong_time_is_kept_nowhere(tmp_path, before):
+    async with Agent(tmp_path, lambda _: "ok") as agent:
+        for text in before:
+            await typed(agent, text)
+        assert "did not keep it" in await typed(agent, f"here: {TOKEN}")
+        assert "did not keep it" in await typed(agent, TOKEN, rights=Rights("member"), to=CHAT)
+        await typed(agent, f"{'word ' * 300}{TOKEN}")
+        assert not await agent.backend.secrets.names()
+        assert TOKEN not in repr(agent.model.requests)
+    assert TOKEN.encode() not in stored(tmp_path)
+
+
+async def test_agents_do_not_see_each_others_secrets_grants_files_or_jobs(tmp_path):
+    def script(request):
+        write = ("write_file", {"path": "/workspace/own.txt", "content": "x"})
+        return "done" if results(request) else calls(write, ("schedule", {"when": "+5h", "text": "Bell"}))
+
+    async with Agent(tmp_path, script, permissions={"mode": "auto"}) as agent:
+        await make(agent)
+        await typed(agent, "/secret set KEY value-of-scout-1", OTHER)
+        await Grants(agent.backend.table, "scout").add("tool:shell", "terminal")
+        await typed(agent, "Keep these", OTHER)
+        for command, own in [
+            ("/secret", "KEY"),
+            ("/grants", "shell"),
+            ("/workspace", "1 entry"),
+            ("/schedule", "Bell"),
+        ]:
+            assert own in await typed(agent, command, OTHER)
+            assert own not in await typed(agent, command)
+
+
+async def test_a_later_agent_of_the_same_name_inherits_nothing(tmp_path):
+    async with Agent(tmp_path, lambda _: "ok", agents={"fixed": {}}) as agent:
+        assert "cannot be deleted" in await typed(agent, "/delete_agent main")
+        assert "is in hydrant.yaml" in await typed(agent, "/delete_agent fixed")
+        await make(agent, persona="An old soul.")
+        await typed(agent, "An old message", OTHER)
+        await typed(agent, "/secret set KEY value-of-scout-2", OTHER)
+        await Grants(agent.backend.table, "scout").add("tool:shell", "terminal")
+        confirmation = (await typed(agent, "/delete_agent scout")).rpartition("send ")[2]
+        await typed(agent, confirmation, to=CHAT)
+        await until(lambda: "The agent scout is deleted." in agent.chat.texts)
+        assert not await agent.backend.secrets.names()
+        assert "no longer exists" in await typed(agent, "Still there?", "scout:named:late")
+
+        await make(agent)
+        await typed(agent, confirmation)
+        assert not (await stored_lineup(agent.backend.table).read()).leaving
+        await typed(agent, "A new message", OTHER)
+        assert "An old" not in repr(agent.model.requests[-1])
+        assert not await Grants(agent.backend.table, "scout").all()
