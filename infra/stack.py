@@ -55,6 +55,7 @@ class HydrantStack(Stack):
         webhook = [*ingress, storage.rows("GetItem PutItem", _CODES)]
         deciding = storage.rows("GetItem Query UpdateItem", _APPROVALS)
         jobs = [storage.rows("GetItem Query PutItem", "schedules"), storage.rows("Query", "runs#*")]
+        jobs.append(storage.rows("GetItem Query", "pipelines#*"))
         feed = [storage.rows("Query", _SESSIONS), storage.blobs("GetObject", _PAYLOADS)]
         rows = [
             storage.rows("GetItem Query"),

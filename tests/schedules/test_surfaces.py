@@ -29,7 +29,12 @@ def test_a_script_manages_its_own_jobs_and_no_others(served):
         assert other.schedules() == mine.schedules("elsewhere") == []
         assert refusal(other.control_schedule, job.id, "cancel") == refusal(mine.get_schedule, "tea") == 404
         assert refusal(mine.control_schedule, job.id, "explode") == 404
-        assert refusal(mine.schedule, "ops", Order("soon", "Look")) == 400
+        for wrong in (
+            Order("soon", "Look"),
+            Order("+1h", pipeline="unknown"),
+            Order("+1h", "A", timezone="Mars"),
+        ):
+            assert refusal(mine.schedule, "ops", wrong) == 400
         assert refusal(mine.schedule, "ops", Order("+1h", prompt="Go", allow=("secret:KEY",))) == 403
         assert mine.control_schedule(job.id, "pause").due is None
         assert mine.edit_schedule(job.id, Order("+1s", "Look again")).state == "paused"

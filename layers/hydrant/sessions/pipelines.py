@@ -4,12 +4,13 @@ import msgspec
 from msgspec.structs import replace
 
 from hydrant.agent.context import Services
+from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Message, Role
 from hydrant.domain.pipelines import Step
 from hydrant.domain.records import FORMAT, Record, encode
 from hydrant.domain.transcript import ToolCall
-from hydrant.ports.table import Key, Row
+from hydrant.ports.table import Key, Row, Table
 
 
 class Author(Record, frozen=True):
@@ -57,14 +58,22 @@ def key(agent: str, name: str = "") -> Key:
 
 
 def declared(services: Services, agent: str) -> dict[str, Pipeline]:
+    return _declared(services.config, agent)
+
+
+def _declared(config: Config, agent: str) -> dict[str, Pipeline]:
     return {
         name: Pipeline(name, section.as_steps(), section.inputs, section.description)
-        for name, section in services.config.agent(agent).pipelines.items()
+        for name, section in config.agent(agent).pipelines.items()
     }
 
 
 async def stored(services: Services, agent: str) -> dict[str, Pipeline]:
-    rows = await services.backend.table.query(key(agent).pk)
+    return await _stored(services.backend.table, agent)
+
+
+async def _stored(table: Table, agent: str) -> dict[str, Pipeline]:
+    rows = await table.query(key(agent).pk)
     return {found.name: found for found in map(_read, rows) if found}
 
 
@@ -73,12 +82,16 @@ async def all_of(services: Services, agent: str) -> dict[str, Pipeline]:
 
 
 async def named(services: Services, agent: str, name: str) -> Pipeline:
+    return await find(services.config, services.backend.table, agent, name)
+
+
+async def find(config: Config, table: Table, agent: str, name: str) -> Pipeline:
     """Raises `HydrantError` if there is none."""
-    found = declared(services, agent).get(name)
+    found = _declared(config, agent).get(name)
     if not found and 0 < len(name) <= 64:
-        found = _read(await services.backend.table.get(key(agent, name)) or {})
+        found = _read(await table.get(key(agent, name)) or {})
     if not found:
-        known = ", ".join(sorted(await all_of(services, agent))) or "none"
+        known = ", ".join(sorted(await _stored(table, agent) | _declared(config, agent))) or "none"
         raise HydrantError(f"There is no saved pipeline {name[:80]!r}. Saved: {known}.")
     return found
 

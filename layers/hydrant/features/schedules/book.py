@@ -22,7 +22,7 @@ from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.features.schedules import arming
 from hydrant.features.schedules.store import Author, Job, Run, Store
 from hydrant.ports.table import Table
-from hydrant.sessions import errands
+from hydrant.sessions import errands, pipelines
 
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -77,6 +77,7 @@ class Book:
         name = derived_id(session, author.origin)[:8]
         if not (job := await store.get(session, name)):
             plan = planned(self.config, order, None)
+            await self._require_pipeline(plan)
             await self._require_room(session)
             job = Job(name, session, to and to.lasting(), shared, author, plan, due=_first(plan))
             if not await store.add(job):
@@ -124,6 +125,8 @@ class Book:
             return replace(new, state="paused" if job.state == "paused" else "active", due=due)
 
         old = await self.get(name)
+        if order.pipeline or order.inputs is not None:
+            await self._require_pipeline(planned(self.config, order, old.plan))
         if not old.is_live:
             await self._require_room(old.session)
         return await self._change(old, edited)
@@ -154,6 +157,11 @@ class Book:
         if job.armed != old.armed:
             await arming.disarm(self.clock, old)
         return job
+
+    async def _require_pipeline(self, plan: Plan) -> None:
+        if plan.pipeline:
+            found = await pipelines.find(self.config, self.table, agent_of(self.within), plan.pipeline)
+            found.check_inputs(plan.inputs)
 
     async def _require_room(self, session: str) -> None:
         most = self.config.schedules.per_chat

@@ -4,12 +4,11 @@ from hydrant.agent.context import Call, Services
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Message
 from hydrant.domain.jobs import Action, Order
-from hydrant.domain.sessions import agent_of, delegation_of, root_of
+from hydrant.domain.sessions import delegation_of, root_of
 from hydrant.features.schedules import wording
 from hydrant.features.schedules.book import Book, check_of
 from hydrant.features.schedules.store import Author, Job
 from hydrant.sandbox import checks
-from hydrant.sessions import pipelines
 
 RUNS_SHOWN = 10
 
@@ -43,9 +42,7 @@ async def show(call: Call, name: str) -> str:
 
 
 async def vet(services: Services, chat: str, request: Message, order: Order) -> None:
-    """Refuse now what every run would refuse."""
-    if order.pipeline:
-        (await pipelines.named(services, agent_of(chat), order.pipeline)).check_inputs(order.inputs or {})
+    """Refuse now a check that every run would refuse."""
     if check := check_of(order.check or ""):
         await checks.vet(services, chat, request, check)
 

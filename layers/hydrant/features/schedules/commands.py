@@ -13,7 +13,7 @@ from hydrant.features.schedules import wording
 from hydrant.features.schedules.book import Book, NoSuchJob
 from hydrant.features.schedules.calls import RUNS_SHOWN, warned
 from hydrant.features.schedules.store import Author, Job
-from hydrant.sessions import orders, pipelines
+from hydrant.sessions import orders
 
 _ALIASES = {"delete": "cancel", "remove": "cancel", "runs": "show", "history": "show"}
 _HELP = (
@@ -49,7 +49,6 @@ async def _serve(invocation: Invocation, kind: str) -> str | Response:
             return warned(invocation.services, job, wording.controlled(job, action))
         case "pipeline" if kind == "prompt":
             name, when = _first_word(rest)
-            (await pipelines.named(invocation.services, agent_of(invocation.session), name)).check_inputs({})
             order = Order(when, pipeline=name)
         case _:
             when, what = time_words.split(request.text, invocation.config.timezone, time.time())
