@@ -19,6 +19,7 @@ from hydrant.sessions import directory, orders
 from hydrant.sessions.roster import Roster, stored_roster
 from hydrant.wiring.serve import _ingress
 from tests.support.agent import OWNER, SESSION, Agent
+from tests.support.served import Served
 from tests.support.virtual_time import START
 
 # The example in GitHub's page on validating deliveries.
@@ -166,6 +167,7 @@ async def test_an_owner_makes_lists_and_removes_a_trigger_in_a_chat(agent):
     await agent.type(f"/secret set HOOK_MY_CI {secret}")
     for wrong, cause in [
         ("my-ci auth=basic Hi", "auth"),
+        ("my-ci budget=lots Hi", "Wrong form - at `$.budget`"),
         ("my-ci allow=all Hi", "not a scope"),
         ("my-ci model=none Hi", "neither a tier"),
         ("my-ci pattern={} Hi", "no key"),
@@ -231,3 +233,15 @@ def test_a_pattern_is_written_as_yaml_or_as_json(tmp_path):
 def test_a_wrong_trigger_is_refused_with_its_cause(tmp_path, trigger, cause):
     with pytest.raises(ConfigError, match=cause):
         written(tmp_path, trigger)
+
+
+def test_the_terminal_feeds_a_rule_its_event_once_for_each_id(tmp_path):
+    (tmp_path / "event.json").write_text('{"id": "e1", "source": "aws.s3", "detail": {"key": "a.csv"}}')
+    (tmp_path / "list.json").write_text("[]")
+    hydrant = Served(tmp_path, {"triggers": {"rule": TRIGGERS["rule"]}})
+    files = ("event.json", "event.json", "list.json")
+    first, again, wrong = (hydrant.run("triggers", "fire", "rule", file) for file in files)
+    hydrant.close()
+    assert first.stdout.startswith("Accepted")
+    assert "nothing was started" in again.stdout
+    assert (wrong.returncode, "must be a JSON object" in wrong.stderr) == (1, True)

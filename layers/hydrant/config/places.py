@@ -29,5 +29,5 @@ def place_of(written: str, agent: str, platforms: Mapping[str, str]) -> Place:
         raise HydrantError(f"There are several {kind.title()} bots, so name one, as in {bots[0]}:{rest}.")
     if not bots or not re.fullmatch(_IDS[platform := platforms[bots[0]]], rest):
         raise HydrantError(f"{written[:80]!r} names no chat. Write {_FORMS}, with numeric ids.")
-    ids = rest.split(":")
-    return Place(chat_session(agent, platform, bots[0], *ids), Address(platform, bots[0], *ids))
+    chat, _, topic = rest.partition(":")
+    return Place(chat_session(agent, platform, bots[0], rest), Address(platform, bots[0], chat, topic))

@@ -1,5 +1,6 @@
 """The triggers that hydrant.yaml declares and that owners have made, and how an event starts a run."""
 
+import re
 import secrets
 import time
 from collections.abc import Mapping
@@ -92,7 +93,8 @@ def drafted(
     try:
         trigger = msgspec.convert(given, Trigger, strict=False)
     except msgspec.ValidationError as error:
-        raise HydrantError(f"That is no valid trigger: {error!s:.300}") from None
+        cause = re.sub(r"Expected `str` matching regex '.*'", "Wrong form", str(error))
+        raise HydrantError(f"That is no valid trigger: {cause:.300}") from None
     if trigger.model and not config.knows_model(trigger.model):
         raise HydrantError(f"{trigger.model!r} is neither a tier nor under models.")
     return Hook(name, trigger, place, sender, made)

@@ -12,7 +12,7 @@ from hydrant.channels.requests import Answer, HttpError, Request, Route
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.records import stamp
 from hydrant.domain.sessions import derived_id
-from hydrant.ports.table import ConditionFailed, Key, Missing, Put, Table
+from hydrant.ports.table import ConditionFailed, Key, Missing, Put, Row, Table
 from hydrant.sessions import triggers
 from hydrant.sessions.journal import REMEMBER_SECONDS
 from hydrant.sessions.triggers import Hook
@@ -74,12 +74,12 @@ async def _first_id(table: Table, hook: Hook, body: bytes, event_id: str) -> str
     A signature covers no header, so whoever has seen a delivery could send it again under a new id.
     """
     key, now = Key(f"deliveries#{derived_id(hook.name)}", hashlib.sha256(body).hexdigest()), int(time.time())
-    row = stamp(hook.trigger.agent) | {"id": event_id, "at": now, "expires": now + _REPLAY_SECONDS}
+    row: Row = {**stamp(hook.trigger.agent), "id": event_id, "at": now, "expires": now + _REPLAY_SECONDS}
     try:
         await table.write(Put(key, row, when=Missing()))
     except ConditionFailed:
         first = await table.get(key) or row
-        return str(first["id"]) if int(first["at"]) > now - REMEMBER_SECONDS else ""
+        return str(first["id"]) if first["at"] > now - REMEMBER_SECONDS else ""
     return event_id
 
 
