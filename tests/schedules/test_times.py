@@ -101,7 +101,7 @@ def test_clock_times_and_repeats_are_read_as_people_write_them(when, expected):
         ("today 08:00", "in the past"),
         ("+999999999w", "ten years"),
         ("9999-12-31 23:59", "ten years"),
-        ("every 999999999w", "ten years"),
+        ("every 999999999w from +1h", "ten years"),
         ("every 2 days at 09:00", "real elapsed time"),
         ("every other monday", "real elapsed time"),
         ("daily 09:00 and 17:30", "one job each"),
@@ -150,7 +150,7 @@ def test_active_hours_may_cross_midnight_and_must_be_reachable():
     assert coming("every 4h", 3, hours="8pm - 2am", shape="%H") == "21, 01, 21"
     assert coming("every 4h", 3, hours="09:00-17:00", shape="%H") == "13, 09, 13"
     with pytest.raises(HydrantError, match="never comes within"):
-        coming("daily 07:00", hours="09:00-17:00")
+        coming("0 0 29 2 *", hours="09:00-17:00")
 
 
 @pytest.mark.parametrize(
@@ -161,6 +161,7 @@ def test_active_hours_may_cross_midnight_and_must_be_reachable():
         ("0 9 * * 1-5 Water the plants", ("0 9 * * 1-5", "Water the plants")),
         ("18:00 | tomorrow is bin day", ("18:00", "tomorrow is bin day")),
         ("tomorrow 09:00 Asia/Tokyo Call", ("tomorrow 09:00 Asia/Tokyo", "Call")),
+        ("hourly 2 min of stretching", ("hourly", "2 min of stretching")),
         ("+1h Check Inbox/Spam", ("+1h", "Check Inbox/Spam")),
         ("+1h Renew in UTC format", ("+1h", "Renew in UTC format")),
         ("18:00 Inbox/Spam needs a look", ("18:00", "Inbox/Spam needs a look")),

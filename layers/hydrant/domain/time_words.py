@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec.structs import replace
 
 from hydrant.domain.errors import HydrantError
-from hydrant.domain.timing import Timing, exists
+from hydrant.domain.timing import FARTHEST, Timing, exists
 from hydrant.domain.zones import zone_named
 
 FORMS = (
@@ -15,7 +15,6 @@ FORMS = (
     "every mon,thu 18:30, monthly on the 1st 09:00, or a cron line of five fields"
 )
 LONGEST = 200
-_FARTHEST = 10 * 366 * 86_400
 _MOST_WORDS = 16
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -41,8 +40,8 @@ _REGIONS = "Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Europe|Indi
 _SPOKEN = {
     r"\bhalf an hour\b": "30m",
     rf"\b(?:an?|one) (?=(?:{_UNIT})\b)": "1 ",
-    rf"^(?:minutely|{_EVERY} minute)\b": "every 1m",
-    rf"^(?:hourly|{_EVERY} hour)\b": "every 1h",
+    rf"^(?:minutely|{_EVERY} minute)(?=$| (?:at|from|starting) )": "every 1m",
+    rf"^(?:hourly|{_EVERY} hour)(?=$| (?:at|from|starting) )": "every 1h",
     r"^@hourly$": "0 * * * *",
     r"^@daily$": "0 0 * * *",
     r"^@weekly$": "0 0 * * 0",
@@ -74,13 +73,15 @@ def read(when: str, zone: str, now: float, hours: str = "") -> Timing:
 
 def checked(timing: Timing, now: float) -> Timing:
     clock = f"{datetime.fromtimestamp(now, _zone(timing.zone)):%Y-%m-%d %H:%M}"
+    if timing.every > FARTHEST:
+        raise HydrantError("That interval is longer than ten years.")
     if timing.hours:
         timing = replace(timing, hours=_hours(timing.hours))
     if not timing.repeats and timing.start <= now:
         raise Past(f"{timing.words} is in the past: it is now {clock}.")
     if (first := timing.next_after(now)) is None:
         raise HydrantError(f"{timing.words} never comes{f' within {timing.hours}' if timing.hours else ''}.")
-    if first > now + _FARTHEST:
+    if first > now + FARTHEST:
         raise HydrantError("That is more than ten years away.")
     return timing
 
@@ -148,7 +149,7 @@ def _moment(text: str, zone: ZoneInfo, now: float) -> float | None:
         return None
     for wall in (datetime.combine(day, _time(clock)) for day in days):
         moments = [wall.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1)]
-        if not now < max(moments) < now + _FARTHEST:
+        if not now < max(moments) < now + FARTHEST:
             continue
         if not exists(wall, zone):
             raise HydrantError(f"The clocks of {zone.key} skip {wall:%Y-%m-%d %H:%M}. Choose another time.")

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from hydrant.domain.records import Record
 from hydrant.domain.zones import zone_named
 
+FARTHEST = 10 * 366 * 86_400
 # More than a day of minutes, each met twice. Active hours that lie further off are taken never to come.
 _MOST_PASSED_OVER = 3000
 
@@ -42,6 +43,8 @@ class Timing(Record, frozen=True):
             candidates = iter([self.start])
         passed_over = 0
         for instant in candidates:
+            if self.hours and instant > after + FARTHEST:
+                return
             if instant > after and self._is_active(instant):
                 passed_over = 0
                 yield (after := instant)
