@@ -28,6 +28,7 @@ def test_one_light_function_takes_webhooks_and_the_events_of_rules(stack, telegr
         assert not HEAVY & hooks.modules
         with pytest.raises(Failed, match="hydrant config push"):
             hooks.invoke(event | {"trigger": "ci"})
-        stack.work()
+        while len(telegram.texts) < 2:
+            stack.work()
     assert sorted(telegram.texts) == ["A build", "An upload"]
     assert KEY not in hooks.log.read_text()

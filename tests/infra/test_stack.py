@@ -149,7 +149,9 @@ def test_no_name_can_collide_with_another_stack_or_with_leftovers(assembly):
         value
         for one in assembly.resources.values()
         for key, value in one.get("Properties", {}).items()
-        if key.endswith("Name") and key not in ("MetricName", "StageName") and isinstance(value, str)
+        if key.endswith("Name")
+        and key not in ("MetricName", "StageName", "EventBusName")
+        and isinstance(value, str)
     }
     functions = ("telegram", "discord", "api", "worker", "timers", "fanout", "relay", "hooks")
     assert names == {f"Second-{function}" for function in functions}
