@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx2
 
 from tests.scenarios.script import Script
+from tests.support.discord_server import DiscordServer
 from tests.support.guest_bot import eventually, guest_of
 from tests.support.model_server import KEY, ModelServer
 from tests.support.polled_telegram import PolledTelegram
@@ -57,3 +58,30 @@ def test_a_polling_server_follows_what_the_terminal_makes_and_deletes(tmp_path):
                 assert b"By key" in archive.read("scout/sessions/named~s/conversation.md")
             files = [path for path in served.home.rglob("*") if path.is_file()]
             assert not [path for path in files if guest.token.encode() in path.read_bytes()]
+
+
+def test_a_discord_bot_is_pasted_in_telegram_and_runs_the_wizard_unseen(tmp_path):
+    with ModelServer(Script()) as model, PolledTelegram() as telegram, DiscordServer("scout.bot") as discord:
+        discord.token = f"M{'t' * 25}.abcdef.{'x' * 38}"
+        # A new bot is looked for at the address of the others of its kind.
+        config = {
+            "models": {"main": model.config(api_key="env:MODEL_KEY")},
+            "bots": {"other": discord.bots["scout.bot"] | {"token": "another-bots-token"}},
+            "owners": [discord.owner],
+        }
+        with Served(tmp_path, config, chats=[telegram], env={"MODEL_KEY": KEY}) as served:
+            for text in ("/new_agent scout", "Curt.", "skip", discord.token):
+                telegram.deliver(telegram.update(text), served.url)
+            assert telegram.deleted
+            telegram.wait_for("The agent scout is ready")
+            discord.ask("<<say In Discord>>").post(served.url)
+            discord.wait_for("In Discord")
+            assert b"Curt." in model.requests[-1].raw
+
+            unseen = {"type": 5, "data": {"flags": 64}}
+            assert discord.command("new_agent", "second").post(served.url).json() == unseen
+            discord.press(discord.wait_for("Step 2"), "No persona").post(served.url)
+            discord.wait_for("Step 3")
+            discord.command("new_agent", "skip").post(served.url)
+            assert discord.command("new_agent", discord.token).post(served.url).json() == unseen
+            discord.wait_for("which the agent scout already has")

@@ -416,6 +416,7 @@ class DiscordServer(ChatServer):
     def _get_application(self, body):
         return {
             "id": self.application_id,
+            "verify_key": bytes(self._key.verify_key).hex(),
             "integration_types_config": {str(each): {} for each in self.installs},
         }
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, replace
 
 from hydrant.agent import steering
@@ -48,7 +48,7 @@ class Crew:
     listener: Listener | None
 
 
-Crews = Callable[[str], Awaitable[Crew]]
+Crews = Callable[[str], Coroutine[object, object, Crew]]
 
 
 class Shift:

@@ -24,7 +24,7 @@ DISCREET_COMMANDS = ("claim", "link", "whitelist")
 
 _CLOSED = "This bot answers only its owners and the people they let in."
 _BUTTON_BYTES = 64
-_WINDING_UP = ("approve", "deny", "stop")
+_WINDING_UP = ("approve", "deny")
 _LINK_LINE = re.compile(rf"/link [A-Z2-9]{{{LINK.length}}}\b")
 _CLAIM_WORD = re.compile(rf"\b[A-Za-z2-9]{{{claims.LENGTH}}}\b")
 
@@ -94,7 +94,8 @@ class Admission:
         agents = self.lineup.agents_at(self.config, place)
         if command == "delete_agent":  # which must outlive the agent that it deletes
             return f"{agents[0]}:{place}"
-        if not (message.reply_to and message.reply_to.pressed):
+        # A stop reaches every agent of the chat from the one that answers there.
+        if command == "stop" or not (message.reply_to and message.reply_to.pressed):
             return session
         maker = buttons.maker(message.text, agents)
         # A press can be forged, and a member must not start new work with an agent that an owner sent away.

@@ -6,7 +6,8 @@ import time
 from msgspec.structs import replace
 
 from hydrant.agent.context import Services
-from hydrant.config.schema import AgentConfig, Config, Invalid, TelegramBot
+from hydrant.config.schema import AgentConfig, Config, TelegramBot
+from hydrant.config.sections import Invalid
 from hydrant.domain import bot_tokens
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.secrets import grant_of
