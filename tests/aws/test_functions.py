@@ -62,7 +62,7 @@ def test_before_a_push_only_the_health_check_answers(stack, telegram, model):
 
 def test_a_telegram_update_is_stored_in_three_round_trips_and_answered(pushed, telegram):
     assert pushed["telegram"].request(*telegram.update("a private word"))[0] == 200
-    assert operations(pushed) == ["GetItem", "GetItem", "TransactWriteItems", "SendMessage"]
+    assert operations(pushed) == [*["GetItem"] * 3, "TransactWriteItems", "SendMessage"]  # the reads together
     assert not HEAVY & pushed["telegram"].modules
     pushed.work()
     assert "a private word" in telegram.wait_for("Heard").text
@@ -78,7 +78,7 @@ def test_a_discord_command_is_deferred_and_answered(stack, model):
         stack.push(**discord.env)
         stack.moto.forget()
         assert stack["discord"].request(*discord.ask("hello")) == (200, {"type": 5})
-        assert len(operations(stack)) == 4
+        assert len(operations(stack)) == 5
         assert not HEAVY & stack["discord"].modules
         stack.work()
         assert discord.wait_for("Heard").way == "original"

@@ -26,7 +26,7 @@ def privately(answer):
 async def test_a_message_is_stored_in_three_round_trips(door, telegram, discord, encoded):
     assert (await door.call(*telegram.update("héllo"), encoded=encoded)).status == 200
     assert (await door.call(*discord.ask("héllo"), encoded=encoded)).body == {"type": 5}
-    assert door.trips == ["config", "get", "write", "ring"] * 2  # the first two go out together
+    assert door.trips == ["config", "get", "get", "write", "ring"] * 2  # the first three go out together
     (first,), (second,) = await door.items(PRIVATE), await door.items(CHANNEL)
     assert (first.text, first.sender) == ("héllo", "telegram:1001")
     assert first.reply_to == Address("telegram", "tg", "1001")

@@ -38,7 +38,7 @@ class Stage:
     async def answer(self, chat):
         to, asked = Address("discord", "dc", str(chat)), next(_ids)
         part = Part(Reply("Done", to, f"interaction-{asked}", "finished"), "Done", 0, f"{asked:x}" * 2)
-        await (await self.local.runtime._channel(to)).send(to, part)
+        await (await self.local.runtime._channel(self.local.runtime.services, to)).send(to, part)
 
     async def look(self):
         session, alarm = self.alarms.pop(0)
