@@ -24,14 +24,19 @@ _TRIMMED = "The model could not take this whole conversation, so its older part 
 
 
 class Asking:
-    def __init__(self, requester: Requester, journal: Journal) -> None:
+    def __init__(self, requester: Requester, journal: Journal, may_shrink: bool = True) -> None:
+        """Without `may_shrink` an overflow is raised at once, as a model with more room is waiting."""
+        self._may_shrink = may_shrink
         self._requester = requester
         self._config = requester.config
         self._journal = journal
         self._overflowed = False
 
     async def ask(self, turn: Turn, epoch: ev.EpochStarted, deadline: float) -> ModelReply:
-        """Record and return the next reply. A smaller history is kept only once the model has accepted it."""
+        """Record and return the next reply. A smaller history is kept only once the model has accepted it.
+
+        So is an `epoch` that is not the journal's yet, which is how a model of a chain is tried.
+        """
         try:
             return await self._ask(turn, epoch, deadline)
         finally:
@@ -46,17 +51,23 @@ class Asking:
         for request, keep_from, shown in self._requests(
             self._journal.state, epoch, turn, set(carried), wanted
         ):
+            if self._overflowed and not self._may_shrink:
+                break
             if not self._fits(request):
                 self._overflowed = True
                 continue
             try:
-                reply, spent = await self._requester.send(request, deadline, _last_usage(self._journal.state))
+                reply, spent = await self._requester.send(
+                    request, deadline, _last_usage(self._journal.state, epoch)
+                )
             except ModelError as refusal:
                 if refusal.failure not in ("rejected", "overflow"):
                     raise
                 error = refusal
                 self._overflowed |= refusal.failure == "overflow"
                 continue
+            if keep_from is None and epoch != self._journal.state.epoch:
+                self._journal.record(epoch)
             if keep_from is not None:
                 self._journal.record(msgspec.structs.replace(epoch, keep_from=keep_from))
                 if keep_from > epoch.keep_from:
@@ -88,7 +99,8 @@ class Asking:
             key = derived_id(self._journal.session)
             return ModelRequest(epoch.system, epoch.tools, transcript(turns, native_after, shown), key)
 
-        whole = request(state.turns, wanted, state.epoch_seq if wanted == carried else math.inf)
+        unchanged = wanted == carried and epoch == state.epoch
+        whole = request(state.turns, wanted, state.epoch_seq if unchanged else math.inf)
         yield whole, None, wanted
         if (plain := request(state.turns, wanted)) != whole:
             yield plain, epoch.keep_from, wanted
@@ -119,8 +131,8 @@ class Asking:
         return spending.request_length(request) <= room * _BYTES_PER_TOKEN
 
 
-def _last_usage(state: State) -> Usage:
+def _last_usage(state: State, epoch: ev.EpochStarted) -> Usage:
     """That of the transcript's newest reply, if the prefix has not changed since."""
     steps = (turn.steps[-1] for turn in reversed(state.turns) if turn.steps and turn.ending != "rejected")
     step = next(steps, None)
-    return step.reply.usage if step and step.seq > state.epoch_seq else Usage()
+    return step.reply.usage if step and step.seq > state.epoch_seq and epoch == state.epoch else Usage()

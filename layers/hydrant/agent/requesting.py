@@ -21,6 +21,8 @@ from hydrant.ports.models import Model, ModelError, ModelRequest, output_limit
 ATTEMPTS = 5
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 60
+# While another model waits: one more attempt, and only if it can start this soon after the first.
+HURRIED_SECONDS = 3
 
 
 class Listener(Protocol):
@@ -41,6 +43,7 @@ class Requester:
         meter: Meter,
         listener: Listener | None,
         blobs: Blobs,
+        hurried: bool = False,
     ) -> None:
         self._model = model
         self.config = config
@@ -48,6 +51,7 @@ class Requester:
         self.meter = meter
         self._listener = listener
         self._blobs = blobs
+        self._hurried = hurried
         self._output = output_limit(config)
 
     def cost(self, spent: Spend) -> float | None:
@@ -58,7 +62,7 @@ class Requester:
         size = spending.size_of(request, before)
         self._output = request.max_output_tokens or output_limit(self.config)
         request = await media.with_bytes(request, self._blobs)
-        attempt = 0
+        attempt, began = 0, time.time()
         while True:
             try:
                 return await self._attempt(request, size, deadline)
@@ -72,6 +76,8 @@ class Requester:
                 pause = error.retry_after or FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1.25)
                 attempt += 1
                 patience = min(LONGEST_PAUSE, deadline - time.time())
+                if self._hurried:
+                    patience = min(patience, began + HURRIED_SECONDS - time.time()) if attempt == 1 else 0
                 if error.failure != "unavailable" or attempt == ATTEMPTS or pause > patience:
                     raise
             await asyncio.sleep(pause)

@@ -59,6 +59,7 @@ class State:
     swayed: bool = False  # since then, a request has followed that of another person who is no owner
     dry_runners: set[str] = field(default_factory=set)
     settings: dict[str, str] = field(default_factory=dict)
+    resting: dict[str, ev.ModelRested] = field(default_factory=dict)  # by model
     form: ev.FormShown | None = None
 
     @property
@@ -161,6 +162,8 @@ class State:
                 self.dry_runners = self.dry_runners | {person} if on else self.dry_runners - {person}
             case ev.SettingChanged(name, value):
                 self.settings = {key: kept for key, kept in (self.settings | {name: value}).items() if kept}
+            case ev.ModelRested(model):
+                self.resting = {name: r for name, r in (self.resting | {model: event}).items() if r.reason}
             case ev.PreviewShown(turn_id, handle):
                 self.previews = dict([*self.previews.items(), (turn_id, handle)][-_NOTES_KEPT:])
             case ev.ProgressShown(turn_id, handle):

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Meta, structs
 
+from hydrant.config import chains
 from hydrant.config.heartbeat import Heartbeat
 from hydrant.config.places import place_of
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
@@ -62,6 +63,7 @@ class ModelConfig(Section, frozen=True):
     price: Price | None = None
     headers: dict[Header, Secret] = {}
     reads: tuple[Literal["images", "pdf"], ...] | None = None
+    fallback: tuple[Name, ...] = ()  # asked in this order when it fails
 
     def takes(self, mime: str) -> bool:
         """Few servers of the Chat Completions wire know PDFs."""
@@ -183,6 +185,7 @@ class ToolLists(Section, frozen=True):
 class AgentConfig(Section, frozen=True):
     persona: Annotated[str, Meta(max_length=MAX_PERSONA)] = ""  # or the text of its SOUL.md
     tiers: Tiers = Tiers()
+    fallback: tuple[Name, ...] | None = None  # in place of what its models name
     tools: ToolLists = ToolLists()
     sandbox: AgentSandbox = AgentSandbox()
     mode: Mode | None = None
@@ -196,6 +199,7 @@ class Limits(Section, frozen=True):
     steps: Positive = 50
     messages_per_minute: Positive = 120  # per person
     turn_seconds: Positive = 1800
+    fallback_seconds: Positive = 300  # for which a model that failed is passed over
     subagent_seconds: Annotated[int, Meta(gt=0, le=86_400)] = 3600
     subagent_depth: Annotated[int, Meta(ge=0, le=5)] = 1
     subagent_width: Annotated[int, Meta(gt=0, le=200)] = 100  # from one message of a model
@@ -320,6 +324,7 @@ class Config(Section, frozen=True):
 
     def __post_init__(self) -> None:
         self.check_tiers(self.tiers, "tiers")
+        chains.check({name: model.fallback for name, model in self.models.items()})
         for name in (name for name, agent in self.agents.items() if PROJECT_MOUNT in agent.mounts):
             raise Invalid(
                 "that name is kept for a terminal's folder", "agents", name, "mounts", PROJECT_MOUNT
@@ -345,9 +350,19 @@ class Config(Section, frozen=True):
         the configuration gives way to the default.
         """
         named = {k: v for k, v in structs.asdict(self.agent(name).tiers).items() if v in self.models}
-        return structs.replace(
-            self, tiers=structs.replace(Tiers() if "primary" in named else self.tiers, **named)
-        )
+        tiers, models = structs.replace(Tiers() if "primary" in named else self.tiers, **named), self.models
+        if (own := self.agent(name).fallback) is not None:
+            own = tuple(each for each in dict.fromkeys(own) if each in models)
+            models = {key: structs.replace(m, fallback=chains.after(key, own)) for key, m in models.items()}
+        return structs.replace(self, tiers=tiers, models=models)
+
+    def chain(self, model: ModelConfig) -> dict[str, ModelConfig]:
+        """The model and those that stand in for it, by name, in the order in which they are asked."""
+        names = [name for name, each in self.models.items() if each == model]
+        # Two entries can be alike.
+        name = next((name for name in names if self.models[name] is model), [*names, model.model][0])
+        later = chains.following(model.fallback, {key: each.fallback for key, each in self.models.items()})
+        return {name: model} | {each: self.models[each] for each in later}
 
     def check_tiers(self, tiers: Tiers, *path: str) -> None:
         for tier, name in structs.asdict(tiers).items():
@@ -359,6 +374,7 @@ class Config(Section, frozen=True):
         """For the file alone: an agent that was made in a chat may outlive its model."""
         for name, agent in self.agents.items():
             self.check_tiers(agent.tiers, "agents", name, "tiers")
+            chains.check_known(agent.fallback or (), self.models, "agents", name, "fallback")
             for title, pipeline in agent.pipelines.items():
                 for step in (step for step in pipeline.steps if step.model not in (None, *self.models)):
                     problem = f"the model {step.model!r} of step {step.name} is not under models"

@@ -55,6 +55,16 @@ class Consulted(Record, frozen=True, tag="consulted"):
     cost: float | None = None
 
 
+class ModelRested(Record, frozen=True, tag="model_rested"):
+    """A model failed, and the others of its chain are asked first. With no reason, it answers again."""
+
+    model: str  # its name in the configuration
+    reason: str = ""
+    until: int = 0
+    overflow: bool = False  # it is well, but the conversation is too long for it
+    stand_in: str = ""  # the model that the user was told has taken over
+
+
 class ToolStarted(Record, frozen=True, tag="tool_started"):
     call: str
     tool: str
@@ -275,6 +285,7 @@ Event = (
     | TurnStarted
     | ModelReplied
     | Consulted
+    | ModelRested
     | ToolStarted
     | ToolSaved
     | ToolWaiting

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 from hydrant.agent.state import State
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError
@@ -63,6 +65,8 @@ class SessionJournal:
             self.folded.state.conversation = lease.head.get("conversation", 0)
             self.folded.state.dry_runners = set(lease.head.get("dry_runners", ()))
             self.folded.state.settings = dict(pair.split("=", 1) for pair in lease.head.get("settings", ()))
+            rests = (msgspec.json.decode(each, type=ev.ModelRested) for each in lease.head.get("resting", ()))
+            self.folded.state.resting = {rest.model: rest for rest in rests}
         self.session = lease.session
         self.state = self.folded.state
 
@@ -148,6 +152,7 @@ class SessionJournal:
         head["conversation"] = self.state.conversation
         head["dry_runners"] = sorted(self.state.dry_runners)
         head["settings"] = [f"{name}={value}" for name, value in self.state.settings.items()]
+        head["resting"] = [encode(rest).decode() for rest in self.state.resting.values()]
         if len(units) == len(self._units):
             head |= {"needed_from": self.state.needed_from, "queued": len(self.state.queue)}
         forget = int(time.time() + REMEMBER_SECONDS)

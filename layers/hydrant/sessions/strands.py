@@ -45,6 +45,7 @@ class Strands:
             case (
                 ev.EpochStarted()
                 | ev.MediaLeftOut()
+                | ev.ModelRested()
                 | ev.Halted()
                 | ev.Resumed()
                 | ev.SettingChanged()

@@ -1,5 +1,7 @@
 """The commands that only tell: `/help`, `/status` and `/tools`."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -10,6 +12,7 @@ from hydrant.agent.policy import Verdict
 from hydrant.agent.settings import local_time
 from hydrant.agent.state import State
 from hydrant.agent.tools import Tool
+from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Message
 from hydrant.domain.scopes import covered
@@ -50,10 +53,9 @@ async def list_commands(invocation: Invocation) -> str:
 
 async def status(invocation: Invocation) -> str:
     config, state, request = invocation.config, invocation.state, invocation.request
-    model = f"{config.model_name()} ({config.model().model})" if config.models else "none is configured"
     mode = policy.mode_for(config, agent_of(invocation.session), request.rights)
     lines = {
-        "Model": model,
+        "Model": _model(config, state) if config.models else "none is configured",
         "Time": local_time(config.zone),
         "Mode": f"{mode}, and your role is {request.rights.role}",
         "Dry run": "on" if state.dry_runs(request) else "off",
@@ -64,6 +66,16 @@ async def status(invocation: Invocation) -> str:
         "Outside content": _marks(state),
     }
     return "\n".join(f"{label}: {value}" for label, value in lines.items())
+
+
+def _model(config: Config, state: State) -> str:
+    name, *others = config.chain(config.model())
+    line = f"{name} ({config.model().model})"
+    if not (others and (rest := state.resting.get(name)) and rest.stand_in):
+        return f"{line}, then {', '.join(others)}" if others else line
+    minutes = math.ceil((rest.until - time.time()) / 60)
+    when = f"in {counted(minutes, 'minute')}" if minutes > 0 else "with the next request"
+    return f"{rest.stand_in}, in place of {line}, which cannot answer ({rest.reason}) and is tried {when}"
 
 
 def _activity(state: State) -> str:
