@@ -2,6 +2,11 @@ import time
 
 import pytest
 
+from tests.support.chatgpt_server import ChatGPTServer
+from tests.support.moto_server import moto, resources
+
+__all__ = ["moto", "resources"]
+
 
 class Clock:
     def __init__(self):
@@ -18,3 +23,9 @@ class Clock:
 def clock(monkeypatch):
     monkeypatch.setattr(time, "time", clock := Clock())
     return clock
+
+
+@pytest.fixture
+def openai():
+    with ChatGPTServer() as server:
+        yield server

@@ -41,7 +41,7 @@ def models(**settings):
 
 def chain(home, *fakes, each=None, **settings):
     scripted = dict(zip("abc", fakes, strict=False))
-    return Chained(home, models(**dict.fromkeys(scripted, {}) | (each or {})), [look], scripted, **settings)
+    return Chained(home, models(**{key: {} for key in scripted} | (each or {})), [look], scripted, **settings)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,15 @@ import itertools
 import pytest
 
 from hydrant.domain import events as ev
+from hydrant.providers.chatgpt.store import Store
 from tests.support.chained import Chained, look
+from tests.support.chatgpt_server import sign_in
 from tests.support.media import pdf, picture
 from tests.support.model_server import PROVIDERS, Broken, Calls, Fail, ModelServer, Say
 
 DOWN = Fail(429, "Slow down.", retry_after=50)
-PAIRS = list(itertools.product(PROVIDERS, repeat=2))
+PAIRS = list(itertools.product((*PROVIDERS, "chatgpt"), repeat=2))
+PAIRS.remove(("chatgpt", "chatgpt"))  # there is one sign-in
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +40,17 @@ def thinking_call(word):
 
 @pytest.mark.parametrize(("main", "spare"), PAIRS)
 async def test_a_turn_with_calls_and_thinking_passes_to_another_provider_and_back(
-    tmp_path, servers, clock, main, spare
+    tmp_path, servers, openai, clock, main, spare
 ):
-    first, second = servers
+    first, second = (
+        openai if name == "chatgpt" else s for name, s in zip((main, spare), servers, strict=True)
+    )
     play(first, thinking_call("a"), DOWN, thinking_call("c"), Say("Three", thinking="Hm."))
     play(second, thinking_call("b"), Say("One", thinking="Hm."), Say("Two", thinking="Hm."))
     models = {"main": first.config(main, fallback=["spare"]), "spare": second.config(spare)}
     async with Chained(tmp_path, models, tools=[look]) as agent:
+        if "chatgpt" in (main, spare):
+            await sign_in(openai, Store(agent.backend.table, agent.backend.secrets))
         notice = "main cannot answer (too many requests; HTTP 429), so spare takes over."
         assert await agent.hear("one") == [notice, "One"]
         assert await agent.hear("two") == ["Two"]

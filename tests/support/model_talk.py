@@ -16,11 +16,11 @@ TOOLS = (
 )
 
 
-async def build(config, env=None):
+async def build(config, env=None, backend=None):
     async def no_secret(name):
         return None
 
-    return await build_model(msgspec.convert(config, ModelConfig), References(env or {}, no_secret))
+    return await build_model(msgspec.convert(config, ModelConfig), References(env or {}, no_secret), backend)
 
 
 class Talk:

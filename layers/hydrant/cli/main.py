@@ -21,6 +21,7 @@ _COMMANDS = {
     "config": "Check, trust or push hydrant.yaml.",
     "agents": "Create, list, edit and delete agents.",
     "secrets": "Set, list and remove secrets.",
+    "login": "Sign in with ChatGPT, to spend a plan.",
     "access": "Say who may talk to the bots.",
     "mounts": "Permit folders and S3 prefixes for agents.",
     "triggers": "Add, list and remove the webhooks that start a task.",

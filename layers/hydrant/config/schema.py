@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Meta, structs
 
 from hydrant.config import chains
+from hydrant.config.guarded import GuardedConfig, LoopName
 from hydrant.config.heartbeat import Heartbeat
 from hydrant.config.places import place_of
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
@@ -52,7 +53,7 @@ class Price(Rates, frozen=True):
 
 
 class ModelConfig(Section, frozen=True):
-    provider: Literal["anthropic", "openai", "openai-compatible", "google", "bedrock"]
+    provider: Literal["anthropic", "openai", "openai-compatible", "google", "bedrock", "chatgpt"]
     model: Annotated[str, Meta(min_length=1)]
     base_url: Url | None = None
     api_key: Secret | None = None
@@ -63,6 +64,7 @@ class ModelConfig(Section, frozen=True):
     price: Price | None = None
     headers: dict[Header, Secret] = {}
     reads: tuple[Literal["images", "pdf"], ...] | None = None
+    auth_url: Url | None = None  # where a ChatGPT plan signs in
     fallback: tuple[Name, ...] = ()  # asked in this order when it fails
 
     def takes(self, mime: str) -> bool:
@@ -75,6 +77,10 @@ class ModelConfig(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.provider == "openai-compatible" and not self.base_url:
             raise Invalid("needs base_url, such as http://127.0.0.1:11434/v1")
+        if self.provider == "chatgpt" and self.api_key:
+            raise Invalid("a ChatGPT plan takes no key; run `hydrant login chatgpt`", "api_key")
+        if self.provider != "chatgpt" and self.auth_url:
+            raise Invalid("is only for the provider chatgpt", "auth_url")
         if self.context_window and (self.max_output_tokens or 0) >= self.context_window:
             raise Invalid("must be less than context_window", "max_output_tokens")
 
@@ -189,6 +195,8 @@ class AgentConfig(Section, frozen=True):
     tools: ToolLists = ToolLists()
     sandbox: AgentSandbox = AgentSandbox()
     mode: Mode | None = None
+    loop: LoopName = "plain"
+    guarded: GuardedConfig | None = None  # in place of the `guarded` section
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
     mounts: dict[Name, MountConfig] = {}
     pipelines: dict[Name, PipelineConfig] = {}
@@ -312,6 +320,7 @@ class Config(Section, frozen=True):
     agents: dict[Name, AgentConfig] = {}
     limits: Limits = Limits()
     roles: Roles = Roles()
+    guarded: GuardedConfig = GuardedConfig()
     budgets: Budgets = Budgets()
     retention: Retention = Retention()
     sandbox: SandboxConfig = SandboxConfig()
@@ -324,6 +333,7 @@ class Config(Section, frozen=True):
 
     def __post_init__(self) -> None:
         self.check_tiers(self.tiers, "tiers")
+        self.guarded.check(self.knows_model)
         chains.check({name: model.fallback for name, model in self.models.items()})
         for name in (name for name, agent in self.agents.items() if PROJECT_MOUNT in agent.mounts):
             raise Invalid(
@@ -374,6 +384,7 @@ class Config(Section, frozen=True):
         """For the file alone: an agent that was made in a chat may outlive its model."""
         for name, agent in self.agents.items():
             self.check_tiers(agent.tiers, "agents", name, "tiers")
+            (agent.guarded or self.guarded).check(self.knows_model, "agents", name)
             chains.check_known(agent.fallback or (), self.models, "agents", name, "fallback")
             for title, pipeline in agent.pipelines.items():
                 for step in (step for step in pipeline.steps if step.model not in (None, *self.models)):

@@ -32,6 +32,13 @@ def conceal(value: str) -> str:
     return value
 
 
+def release(value: str) -> None:
+    """Stop looking for a secret that has become worthless."""
+    _values.discard(value)
+    void = set(_spell(value))
+    _spellings[:] = (spelling for spelling in _spellings if spelling not in void)
+
+
 def _spell(value: str) -> Iterator[str]:
     yield value
     for ascii_only in (True, False):

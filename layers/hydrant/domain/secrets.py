@@ -11,6 +11,8 @@ MAX_SECRET_BYTES = 4096
 PUSHED = "pushed."
 # The function behind the triggers can read those whose names start with this, after `PUSHED` or alone.
 HOOKS = "hook."
+# Seals the tokens of `hydrant login`.
+LOGIN_KEY = "login.key"
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}")
 

@@ -24,6 +24,7 @@ _STATUS_OF_TYPE = {
     "bio_policy": 400,
     "misalignment_policy_violation": 400,
     "validationexception": 400,
+    "subscription_sharing_unsupported_capability": 400,
     "authentication_error": 401,
     "billing_error": 402,
     "permission_error": 403,
@@ -48,6 +49,22 @@ _OUTPUT_LIMIT = re.compile(
 # For a model that cannot see, some servers answer 404 or 500.
 _NO_IMAGES = re.compile(r"image input|failed to (load|process|decode) image", re.IGNORECASE)
 _NEEDS_PROFILE = "on-demand throughput"
+PLAN_USAGE = "https://chatgpt.com/settings/usage"
+# The codes of a ChatGPT plan that no retry mends. Inside a stream, they too come with no status.
+_PLAN = {
+    "subscription_sharing_usage_limit_exceeded": (
+        429,
+        f"the ChatGPT plan's limit is reached, see {PLAN_USAGE}",
+    ),
+    "subscription_sharing_user_not_eligible": (
+        403,
+        "this ChatGPT account's plan cannot be used by other apps",
+    ),
+    "subscription_sharing_route_not_supported": (403, "a ChatGPT plan does not serve this base_url"),
+    "subscription_sharing_invalid_user": (401, "OpenAI does not accept the ChatGPT sign-in"),
+    "chatpass_v2_scope_not_authorized": (403, "the ChatGPT sign-in may not use the plan"),
+    "chatpass_v2_invalid_authorization_context": (403, "the ChatGPT sign-in may not use the plan"),
+}
 
 _LONGEST_DETAIL = 300
 
@@ -68,6 +85,8 @@ def from_error(body: Any, status: int | None = None, retry_after: float | None =
         known = _STATUS_OF_TYPE.get(str(code)) or _STATUS_OF_TYPE.get(str(kind).lower())
         status = code if isinstance(code, int) and 400 <= code < 600 else known or 500
     failure, advice = _sort(status, f"{code} {kind} {message}")
+    if str(code) in _PLAN:
+        failure, (status, advice) = "denied", _PLAN[str(code)]
     summary = f"{advice}; HTTP {status}" if advice else f"HTTP {status}"
     # Gemini gives its delay in the body.
     if retry_after is None and (delay := re.search(r"'retryDelay': '(\d+(?:\.\d+)?)s'", str(error))):

@@ -18,7 +18,7 @@ from hydrant.providers.streaming import Json
 
 _Omit = TypeVar("_Omit")
 
-_HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "hydrant"}
+HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": "hydrant"}
 _LARGEST_EVENT = 16 * 2**20  # the last event of the Responses wire repeats the whole reply
 
 
@@ -45,7 +45,7 @@ def own_headers(
     """Switches off the default headers of an SDK, which mixes in values from the environment."""
     return {
         **{name.lower(): omit for name in defaults},
-        **_HEADERS,
+        **HEADERS,
         "authorization": f"Bearer {key}" if key else omit,
         **{name.lower(): value for name, value in headers.items()},
     }

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from hydrant.config.references import References
 from hydrant.config.schema import Config, ModelConfig, SpeechEndpoint
 from hydrant.domain.errors import ConfigError
+from hydrant.ports.backend import Backend
 from hydrant.ports.models import Model, Speech
 
 # Each provider's own service, and the variable that usually holds its key.
@@ -13,6 +14,7 @@ _SERVICES = {
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
     "google": ("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
 }
+_CHATGPT_SIGN_IN = "https://auth.openai.com"
 
 
 def key_reference(model: ModelConfig) -> str | None:
@@ -30,12 +32,27 @@ def with_keys(config: Config) -> Config:
 
 def vendor_of(model: ModelConfig) -> str | None:
     """Whose list prices apply. Any other server may charge what it likes for a model of the same name."""
+    if model.provider == "chatgpt":
+        return None
     if not model.base_url:
         return "aws" if model.provider == "bedrock" else model.provider
     return next((name for name, (url, _) in _SERVICES.items() if url == model.base_url.rstrip("/")), None)
 
 
-async def build_model(model: ModelConfig, references: References) -> Model:
+def plan_urls(config: Config) -> tuple[str, str]:
+    """Where to sign in with ChatGPT, and the API that the sign-in is for."""
+    named = {_plan_urls(model) for model in config.models.values() if model.provider == "chatgpt"}
+    if len(named) > 1:
+        raise ConfigError("There is one ChatGPT sign-in, so its models must agree on auth_url and base_url.")
+    return named.pop() if named else (_CHATGPT_SIGN_IN, _SERVICES["openai"][0])
+
+
+def _plan_urls(model: ModelConfig) -> tuple[str, str]:
+    auth_url, api_url = model.auth_url or _CHATGPT_SIGN_IN, model.base_url or _SERVICES["openai"][0]
+    return auth_url.rstrip("/"), api_url.rstrip("/")
+
+
+async def build_model(model: ModelConfig, references: References, backend: Backend) -> Model:
     from hydrant.providers.streaming import StreamingModel
 
     reference = key_reference(model)
@@ -44,6 +61,13 @@ async def build_model(model: ModelConfig, references: References) -> Model:
         name: _for_header(await references.header(name, value), f"header {name}")
         for name, value in model.headers.items()
     }
+    if model.provider == "chatgpt":
+        from hydrant.providers.chatgpt.access import Access
+        from hydrant.providers.chatgpt.model import PlanModel
+        from hydrant.providers.chatgpt.store import Store
+
+        return PlanModel(model, _plan_urls(model)[1], headers, Access(Store(backend.table, backend.secrets)))
+
     if model.provider == "bedrock":
         from hydrant.providers.bedrock_endpoint import BedrockEndpoint
         from hydrant.providers.messages import MessagesWire

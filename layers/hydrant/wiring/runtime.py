@@ -120,7 +120,8 @@ class Runtime:
     async def _model(self, model: ModelConfig) -> Model:
         if self._fixed_model:
             return self._fixed_model
-        return await self._models.get(encode(model), model, partial(build_model, model, self._references))
+        build = partial(build_model, model, self._references, self.services.backend)
+        return await self._models.get(encode(model), model, build)
 
     def _media(self, services: Services, channels: Channels) -> Desk:
         from hydrant.features.media.desk import MediaDesk

@@ -1,0 +1,1 @@
+"""Spends a ChatGPT plan, through OpenAI's Sign in with ChatGPT."""
