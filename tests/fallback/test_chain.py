@@ -1,16 +1,23 @@
 """When a chain moves on, what the user is told, and when it goes back."""
 
 import asyncio
+import contextlib
+import itertools
 import time
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 
+from hydrant.agent.fallback import Chain
 from hydrant.agent.outcomes import Ended
+from hydrant.agent.state import State
+from hydrant.agent.turn import Turn
 from hydrant.domain import events as ev
+from hydrant.domain.inbox import Message
 from hydrant.domain.transcript import AssistantMessage, Medium, ModelReply, Usage, UserMessage
 from hydrant.ports.models import ModelError, ModelRequest
-from tests.support.agent import ScriptedModel, calls, config, results
+from tests.support.agent import SESSION, ScriptedModel, calls, config, results
 from tests.support.chained import Chained, look
 from tests.support.virtual_time import in_virtual_time
 
@@ -229,3 +236,58 @@ def test_a_chain_takes_in_what_its_models_name_unless_the_agent_has_its_own():
 def test_a_chain_with_an_unknown_name_or_a_loop_is_refused(given, fault):
     with pytest.raises(msgspec.ValidationError, match=fault):
         config(models=given, tiers={"primary": "a"})
+
+
+@pytest.mark.parametrize("blip", ["a", "b"])
+@in_virtual_time
+async def test_the_model_with_more_room_gets_all_its_retries_before_history_is_dropped(tmp_path, blip):
+    def flaky(_):
+        return DOWN if 2 < len(large.requests) + len(small.requests) < 8 else "From the large one"
+
+    large, small = Fake(flaky), Fake(short_only)
+    each = {name: {"context_window": 200_000 if name == blip else 100_000} for name in "abc"}
+    fakes = (large, small) if blip == "a" else (small, large)
+    async with chain(tmp_path, *fakes, Fake(short_only), each=each) as agent:
+        said = [await agent.hear(word) for word in ("one", "two", "three")]
+    assert (said[-1][-1], len(large.requests[-1].messages)) == ("From the large one", 5)
+
+
+@in_virtual_time
+async def test_sub_agents_tell_the_chat_once(tmp_path):
+    def parent(request):
+        tasks = [("spawn_agent", {"task": f"Task {n}", "model": "b"}) for n in range(3)]
+        return "Gathered" if results(request) else calls(*tasks)
+
+    each = {"a": {"fallback": []}, "b": {"fallback": ["c"]}}
+    async with chain(tmp_path, Fake(parent), Fake(DOWN), c := Fake("From c"), each=each) as agent:
+        said = await agent.hear("go")
+    assert (said.count("b cannot answer (HTTP 529), so c takes over."), len(c.requests)) == (1, 3)
+
+
+@pytest.mark.parametrize("transcript", [True, False])
+async def test_whatever_fails_a_chain_ends_and_an_outage_never_hides_a_sound_model(transcript):
+    async def attempt(link):
+        asked.append(link.model.model)
+        outcome = outcomes["abcd".index(link.model.model)]
+        if outcome and not (outcome is TOO_LONG and link.may_shrink and transcript):
+            raise outcome
+        return "answered"
+
+    turn = Turn(1, Message("turn", "go", "terminal"))
+    for windows in [(None,) * 4, (2000, 1000, 3000, None), (3000, 2000, 1000, 3000)]:
+        given = models(**{name: {"context_window": size} for name, size in zip("abcd", windows, strict=True)})
+        services = SimpleNamespace(config=config(models=given, tiers={"primary": "a"}))
+        for outcomes in itertools.product([None, DOWN, BAD_KEY, TOO_LONG], repeat=4):
+            state, asked, result = State(), [], None
+
+            def record(*events, state=state):
+                for event in events:
+                    state.apply(ev.Entry(1, 0, event))
+
+            journal = SimpleNamespace(session=SESSION, state=state, record=record)
+            run = Chain(services, journal, turn, services.config.model(), transcript=transcript).run
+            with contextlib.suppress(ModelError):
+                result = await run(attempt)
+            assert max(map(asked.count, asked)) <= 3
+            if transcript or TOO_LONG not in outcomes:
+                assert bool(result) == (None in outcomes or TOO_LONG in outcomes), (windows, outcomes)

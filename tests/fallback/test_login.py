@@ -1,15 +1,13 @@
 """`hydrant login`, as a person runs it."""
 
 import json
-import subprocess
 import uuid
-from contextlib import contextmanager
 
 import httpx
 import pytest
 import yaml
 
-from tests.support.chatgpt_server import browse
+from tests.support.chatgpt_server import paste, signing_in
 from tests.support.model_server import ModelServer, Raw
 from tests.support.terminal import Shell
 
@@ -21,28 +19,9 @@ def hydrant(tmp_path, openai):
     return shell
 
 
-@contextmanager
-def signing_in(hydrant, *options):
-    """Gives the process, and the address that the browser comes back to."""
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    command = ["hydrant", "login", "chatgpt", *options]
-    with subprocess.Popen(command, env=hydrant.env, cwd=hydrant.cwd, text=True, **pipes) as process:
-        try:
-            yield process, browse(next(line for line in process.stderr if line.startswith("http")).strip())
-        finally:
-            process.kill()
-
-
-def paste(hydrant, *options):
-    with signing_in(hydrant, "--paste", *options) as (process, address):
-        out, err = process.communicate(f"http://[oops\n{address}x&state=other\n {address}\n", timeout=60)
-    assert (process.returncode, err.count("not where this sign-in ends")) == (0, 2), err
-    return out
-
-
 def test_a_plan_is_spent_after_a_sign_in_and_gives_way_after_a_sign_out(hydrant, openai):
     openai.lifetime = 100  # so that the first call renews it
-    with signing_in(hydrant, "--no-browser") as (process, address):
+    with signing_in(hydrant.env, "--no-browser") as (process, address):
         assert httpx.get(address.replace("state=", "state=x"), verify=False).status_code == 404
         assert "close this tab" in httpx.get(address, verify=False).text
         printed = list(process.communicate(timeout=60))
@@ -74,13 +53,13 @@ def test_the_deployment_signs_in_on_its_own(hydrant, openai, moto, resources):
     moto.create_stack(stack, {"Url": "https://hydrant.example/", "Resources": json.dumps(resources)})
     hydrant.configure(openai, aws={"stack": stack})
     hydrant.env["AWS_ENDPOINT_URL"] = moto.url
-    assert "The deployment is signed in" in paste(hydrant, "--remote")
+    assert "The deployment is signed in" in paste(hydrant.env, "--remote")
     local = hydrant("login", "status")
     assert (local.returncode, local.stdout) == (
         1,
         "This machine is not signed in. Run `hydrant login chatgpt`.\n",
     )
-    paste(hydrant)
+    paste(hydrant.env)
     assert len({query["ext_agent_host_id"] for query in openai.asked}) == len(openai.refresh) == 2
 
     openai.failing = {"/api/accounts/oauth/revoke": Raw({"error": "invalid_client"}, 400)}
@@ -89,9 +68,9 @@ def test_the_deployment_signs_in_on_its_own(hydrant, openai, moto, resources):
 
 
 def test_another_account_gets_its_own_registration_and_the_old_one_is_revoked(hydrant, openai):
-    paste(hydrant)
+    paste(hydrant.env)
     openai.claims = {"sub": "user-2", "email": "other@example.com"}
-    assert "as other@example.com" in paste(hydrant, "--new-account")
+    assert "as other@example.com" in paste(hydrant.env, "--new-account")
     assert (len(openai.clients), openai.revoked) == (2, [openai.issued[2]])
 
 

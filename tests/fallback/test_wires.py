@@ -1,6 +1,7 @@
 """Hand-overs between providers, against servers that refuse what the real ones refuse."""
 
 import itertools
+import threading
 
 import pytest
 
@@ -112,3 +113,15 @@ async def test_a_model_whose_key_is_not_set_gives_way(tmp_path, servers):
         notice, answer = await agent.hear("go")
     assert "ABSENT is not set" in notice
     assert (answer, first.requests) == ("Here", [])
+
+
+async def test_a_server_that_stays_silent_gives_way(tmp_path, servers):
+    first, second = servers
+    over = threading.Event()
+    first.script = lambda _: over.wait(30) and "Late"
+    play(second, "Here")
+    models = {"main": first.config(start_seconds=1, fallback=["spare"]), "spare": second.config()}
+    async with Chained(tmp_path, models) as agent:
+        said = await agent.hear("go")
+    over.set()
+    assert said == ["main cannot answer (no answer began within 1 s), so spare takes over.", "Here"]

@@ -1,12 +1,14 @@
-"""Sign in with ChatGPT and a plan's Responses route on loopback, as strict as OpenAI's pages describe them."""
+"""Sign in with ChatGPT and a plan's Responses route on loopback, as strict as OpenAI documents them."""
 
 import base64
 import hashlib
 import json
 import re
 import secrets
+import subprocess
 import threading
 import time
+from contextlib import contextmanager
 from functools import cache
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -194,3 +196,22 @@ async def sign_in(server, store):
 
     attempt = Attempt(await store.prepare(), server.url, server.api, 1455, consent=False)
     return await attempt.finish(attempt.answer_in(browse(attempt.url)), store)
+
+
+@contextmanager
+def signing_in(env, *options):
+    """Gives the process, and the address that the browser comes back to."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = ["hydrant", "login", "chatgpt", *options]
+    with subprocess.Popen(command, env=env, cwd=env["HYDRANT_HOME"], text=True, **pipes) as process:
+        try:
+            yield process, browse(next(line for line in process.stderr if line.startswith("http")).strip())
+        finally:
+            process.kill()
+
+
+def paste(env, *options):
+    with signing_in(env, "--paste", *options) as (process, address):
+        out, err = process.communicate(f"http://[oops\n{address}x&state=other\n {address}\n", timeout=60)
+    assert (process.returncode, err.count("not where this sign-in ends")) == (0, 2), err
+    return out

@@ -53,14 +53,16 @@ class Chain:
             return await attempt(Link(self.preferred))
         waiting = self._order()
         failures: dict[str, ModelError] = {}
-        cut_short: list[str] = []
+        cut_short: list[str] = []  # those that have not had all their retries
         while waiting:
             name, *waiting = waiting
-            model = self._models[name]
-            untried = [each for each in waiting if each not in failures]
-            roomier = [each for each in untried if _may_hold_more(self._models[each], model)]
+            model, cut_short = self._models[name], [each for each in cut_short if each != name]
+            hopes = [*(each for each in waiting if each not in failures), *cut_short]
+            roomier = [each for each in hopes if _may_hold_more(self._models[each], model)]
+            # Haste must not be what makes the conversation shrink.
+            hurried = name not in failures and any(not self._is_full(each) for each in waiting[:1])
             try:
-                result = await attempt(Link(model, hurried=bool(untried), may_shrink=not roomier))
+                result = await attempt(Link(model, hurried, may_shrink=not roomier))
             except ConfigError as missing:  # such as its key
                 error = ModelError("denied", str(missing).rstrip("."))
             except ModelError as failed:
@@ -77,11 +79,11 @@ class Chain:
                 # If those fail too, the conversation has to shrink. Another request cannot.
                 others = [name, *(each for each in waiting if each not in roomier)]
                 waiting = roomier + others if self._transcript else roomier
-            elif error.failure == "unavailable":
-                cut_short = [*cut_short, name] if untried else []
-            elif not waiting:
+            elif error.failure == "unavailable" and hurried:
+                cut_short.append(name)
+            elif error.failure == "denied" and not waiting:
                 # A stand-in with a bad key must not cost the others their retries.
-                waiting, cut_short = cut_short[:1], []
+                waiting = cut_short[:1]
         passing = (each for each in failures.values() if each.failure != "denied")
         raise _together(failures, next(passing, error))
 
@@ -94,6 +96,9 @@ class Chain:
             return False
         # Going back means a new epoch, which waits for the turn's end.
         return rest.until > time.time() or (self._transcript and bool(self._turn.steps))
+
+    def _is_full(self, name: str) -> bool:
+        return bool((rest := self._own_rest(name)) and rest.overflow)
 
     def _own_rest(self, name: str) -> ev.ModelRested | None:
         """That the conversation is too long for a model says nothing about other requests."""
@@ -120,6 +125,7 @@ class Chain:
             if own.stand_in:
                 await self._tell(f"Back on {name}.")
         if name == self._first:
+            self._journal.record(*(ev.ModelRested(each) for each in self._models if self._is_full(each)))
             return
         if rest := self._own_rest(self._first):
             if rest.stand_in != name:

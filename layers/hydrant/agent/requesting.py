@@ -62,6 +62,8 @@ class Requester:
         size = spending.size_of(request, before)
         self._output = request.max_output_tokens or output_limit(self.config)
         request = await media.with_bytes(request, self._blobs)
+        if self._hurried:
+            request = msgspec.structs.replace(request, start_seconds=self.config.start_seconds)
         attempt, began = 0, time.time()
         while True:
             try:

@@ -29,9 +29,8 @@ class Callback(ThreadingHTTPServer):
         try:
             return self.answers.get(timeout=_WAIT_MINUTES * 60)
         except queue.Empty:
-            raise HydrantError(
-                f"No browser came back within {_WAIT_MINUTES} minutes. If it is on another machine, add --paste."
-            ) from None
+            advice = "If it is on another machine, add --paste."
+            raise HydrantError(f"No browser came back within {_WAIT_MINUTES} minutes. {advice}") from None
         finally:
             self.shutdown()
 

@@ -9,7 +9,9 @@ from msgspec import Meta, structs
 
 from hydrant.config import chains
 from hydrant.config.guarded import GuardedConfig, LoopName
+from hydrant.config.compaction import CompactionConfig
 from hydrant.config.heartbeat import Heartbeat
+from hydrant.config.memory import MemoryConfig
 from hydrant.config.places import place_of
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
 from hydrant.config.sections import (
@@ -60,12 +62,18 @@ class ModelConfig(Section, frozen=True):
     region: Name | None = None
     max_output_tokens: Positive | None = None
     context_window: Positive | None = None
+    listed_window: Positive | None = None  # filled in from the price list, and too unsure to refuse by
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     price: Price | None = None
     headers: dict[Header, Secret] = {}
     reads: tuple[Literal["images", "pdf"], ...] | None = None
+    start_seconds: Positive = 60  # that it has to begin an answer, while a stand-in waits
     auth_url: Url | None = None  # where a ChatGPT plan signs in
     fallback: tuple[Name, ...] = ()  # asked in this order when it fails
+
+    @property
+    def window(self) -> int | None:
+        return self.context_window or self.listed_window
 
     def takes(self, mime: str) -> bool:
         """Few servers of the Chat Completions wire know PDFs."""
@@ -323,9 +331,11 @@ class Config(Section, frozen=True):
     guarded: GuardedConfig = GuardedConfig()
     budgets: Budgets = Budgets()
     retention: Retention = Retention()
+    compaction: CompactionConfig = CompactionConfig()
     sandbox: SandboxConfig = SandboxConfig()
     check: CheckConfig = CheckConfig()
     media: MediaConfig = MediaConfig()
+    memory: MemoryConfig = MemoryConfig()
     web: WebConfig = WebConfig()
     schedules: SchedulesConfig = SchedulesConfig()
     triggers: dict[Name, Trigger] = {}

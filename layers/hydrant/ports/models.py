@@ -39,6 +39,7 @@ class ModelRequest(Record, frozen=True):
     messages: Sequence[TranscriptMessage]
     cache_key: str = ""  # the same for every request of a session
     max_output_tokens: int | None = None  # takes the place of the configured limit
+    start_seconds: float | None = None  # a stream that has not begun by then is an outage
 
 
 def output_limit(config: ModelConfig) -> int:

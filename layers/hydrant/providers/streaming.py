@@ -50,19 +50,22 @@ class StreamingModel:
         reader, begun = self._wire.reader(), False
         try:
             async with (
-                asyncio.timeout(None) as linger,
+                asyncio.timeout(request.start_seconds) as limit,
                 aclosing(self._endpoint.events(self._wire.body(request))) as events,
             ):
                 async for event in events:
                     if text := _feed(reader, event):
                         on_text(text)
                     begun = True
-                    if reader.finished:
-                        linger.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
-        except (ModelError, TimeoutError) as error:
+                    linger = asyncio.get_running_loop().time() + _LINGER_SECONDS
+                    limit.reschedule(linger if reader.finished else None)
+        except TimeoutError:
             if not reader.finished:
-                if begun and isinstance(error, ModelError):
-                    error.billed = True
+                silence = f"no answer began within {request.start_seconds} s"
+                raise ModelError("unavailable", silence, billed=True) from None
+        except ModelError as error:
+            if not reader.finished:
+                error.billed |= begun
                 raise
         if not reader.finished:
             raise ModelError("unavailable", "the answer broke off before its end", billed=begun)

@@ -116,7 +116,7 @@ class Store:
 
     async def _saving(self, tokens: Tokens, revision: str, fields: dict[str, str]) -> Update:
         sealed = bytes((self._box or await self._key()).encrypt(encode(tokens)))
-        stored = {**fields, "sealed": sealed, "revision": revision}
+        stored: dict[str, str | bytes] = {**fields, "sealed": sealed, "revision": revision}
         return Update(_ROW, set=stored, remove=("ended", "claim", "claimed_until"))
 
     async def _open(self, sealed: bytes) -> bytes:
