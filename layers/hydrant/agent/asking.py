@@ -25,7 +25,7 @@ _TRIMMED = "The model could not take this whole conversation, so its older part 
 
 class Asking:
     def __init__(self, requester: Requester, journal: Journal, may_shrink: bool = True) -> None:
-        """Without `may_shrink` an overflow is raised at once, as a model with more room is waiting."""
+        """Without `may_shrink` an overflow is raised at once, for a roomier model or a summary."""
         self._may_shrink = may_shrink
         self._requester = requester
         self._config = requester.config
@@ -58,7 +58,7 @@ class Asking:
                 continue
             try:
                 reply, spent = await self._requester.send(
-                    request, deadline, _last_usage(self._journal.state, epoch)
+                    request, deadline, last_usage(self._journal.state, epoch)
                 )
             except ModelError as refusal:
                 if refusal.failure not in ("rejected", "overflow"):
@@ -95,9 +95,11 @@ class Asking:
         Each comes with the `keep_from` of its new epoch, and the entries whose images and PDFs it carries.
         """
 
-        def request(turns: Sequence[Turn], shown: set[int], native_after: float = math.inf) -> ModelRequest:
-            key = derived_id(self._journal.session)
-            return ModelRequest(epoch.system, epoch.tools, transcript(turns, native_after, shown), key)
+        def request(
+            turns: Sequence[Turn], shown: set[int], native_after: float = math.inf, keep_from: int = 0
+        ) -> ModelRequest:
+            messages = transcript(turns, native_after, shown, state.summary_from(keep_from))
+            return ModelRequest(epoch.system, epoch.tools, messages, derived_id(self._journal.session))
 
         unchanged = wanted == carried and epoch == state.epoch
         whole = request(state.turns, wanted, state.epoch_seq if unchanged else math.inf)
@@ -119,8 +121,10 @@ class Asking:
         for shown in (own, set()) if own else (own,):
             if shown not in tried:
                 yield request(turns, shown), None, shown
-            for kept in sorted({len(turns) // 2, len(turns) // 8, 1} - {0, len(turns)}, reverse=True):
-                yield request(turns[-kept:], shown), turns[-kept].received, shown
+            for kept in sorted({len(turns) // 2, len(turns) // 8, 1} - {0}, reverse=True):
+                cut = turns[-kept].received
+                if kept < len(turns) or state.summary_from(cut) != state.summary:
+                    yield request(turns[-kept:], shown, keep_from=cut), cut, shown
 
     def _fits(self, request: ModelRequest) -> bool:
         """Some servers cut a long prompt without a word, so a stated window is checked here first."""
@@ -131,7 +135,7 @@ class Asking:
         return spending.request_length(request) <= room * _BYTES_PER_TOKEN
 
 
-def _last_usage(state: State, epoch: ev.EpochStarted) -> Usage:
+def last_usage(state: State, epoch: ev.EpochStarted) -> Usage:
     """That of the transcript's newest reply, if the prefix has not changed since."""
     steps = (turn.steps[-1] for turn in reversed(state.turns) if turn.steps and turn.ending != "rejected")
     step = next(steps, None)

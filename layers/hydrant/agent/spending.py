@@ -63,21 +63,21 @@ def size_of(request: ModelRequest, last: Usage) -> Size:
     likely = length // _BYTES_PER_TOKEN + media
     if last.output and last.total > last.output:
         new = list(takewhile(lambda said: not isinstance(said, AssistantMessage), reversed(request.messages)))
-        added, known = _length(new), last.total + media_tokens(new)
+        added, known = length_of(new), last.total + media_tokens(new)
         most = min(most, known + added + _MARKUP_PER_MESSAGE * len(new) + _MARKUP_PER_REQUEST)
         likely = min(likely, known + added // _BYTES_PER_TOKEN)
     return Size(most, likely)
 
 
 def request_length(request: ModelRequest) -> int:
-    return len(encode((request.system, request.tools))) + _length(request.messages)
+    return len(encode((request.system, request.tools))) + length_of(request.messages)
 
 
 def media_tokens(messages: Sequence[TranscriptMessage]) -> int:
     return sum(each.tokens for said in messages if isinstance(said, UserMessage) for each in said.media)
 
 
-def _length(messages: Sequence[TranscriptMessage]) -> int:
+def length_of(messages: Sequence[TranscriptMessage]) -> int:
     """In bytes. A provider's own blocks are sent in place of the message that they stand for."""
     return len(encode([getattr(message, "native", "") or message for message in messages]))
 
@@ -97,7 +97,7 @@ def of_reply(price: Price | None, reply: ModelReply, size: Size, limit: int) -> 
     told = reply.usage
     usage = Usage(
         told.input if told.total > told.output else size.likely,
-        told.output or min(limit, _length([reply.message]) // _BYTES_PER_TOKEN),
+        told.output or min(limit, length_of([reply.message]) // _BYTES_PER_TOKEN),
         told.cache_read,
         told.cache_write,
     )

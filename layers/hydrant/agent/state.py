@@ -41,6 +41,9 @@ class State:
     epoch: ev.EpochStarted | None = None
     epoch_seq: int = 0
     turns: list[Turn] = field(default_factory=list)  # the transcript; only the last can be open
+    summary: ev.Compacted | None = None  # of what came before those turns
+    summary_seq: int = 0
+    summary_tries: int = 0  # since then
     queue: dict[str, Turn] = field(default_factory=dict)
     alarms: dict[str, tuple[int, Alarm]] = field(default_factory=dict)
     outbox: dict[int, Outgoing] = field(default_factory=dict)
@@ -95,7 +98,23 @@ class State:
     @property
     def remembered(self) -> list[Turn]:
         """The turns that the model will be shown with the next request."""
-        return [turn for turn in self.turns if turn.received > self.reset_at and turn.ending != "rejected"]
+        turns = (turn for turn in self.turns if turn.received > self.reset_at)
+        return [turn for turn in turns if turn.ending != "rejected" and not turn.request.stage]
+
+    @property
+    def requests(self) -> int:
+        """Of the whole conversation."""
+        return len(self.remembered) + (self.summary.requests if self.summary else 0)
+
+    def summary_from(self, keep_from: int) -> ev.Compacted | None:
+        """A fold reads nothing before the cut, so a summary that lies there is gone too."""
+        return self.summary if self.summary_seq >= keep_from else None
+
+    @property
+    def briefings(self) -> list[ev.Briefed]:
+        """Those that the model still sees, oldest first."""
+        places: list[Turn | Step] = [each for turn in self.remembered for each in (turn, *turn.steps)]
+        return [briefing for place in places for briefing in place.briefed]
 
     @property
     def spans(self) -> ev.Spans:
@@ -113,12 +132,20 @@ class State:
         self.end = entry.seq
         match event := entry.event:
             case ev.Received(item):
-                self._receive(entry.seq, item)
+                self._receive(entry.seq, entry.at, item)
             case ev.EpochStarted():
                 self.epoch, self.epoch_seq = event, entry.seq
                 self.turns = [turn for turn in self.turns if turn.received >= event.keep_from]
+                self.summary = self.summary_from(event.keep_from)
+            case ev.Compacting(tries=tries):
+                self.summary_tries = tries
+            case ev.Compacted():
+                self.summary, self.summary_seq, self.summary_tries = event, entry.seq, 0
+                for each in (each for each in self.turns if each.received == event.keep_from):
+                    each.fold(event.through)
             case ev.TurnStarted() if event.turn in self.queue:
                 self._start(event.turn, event.context)
+                self.untrusted |= event.untrusted
             case ev.ModelReplied() if event.turn in self.queue:
                 # Its start was erased, for quoting what was.
                 self._work(self._start(event.turn, ""), entry)
@@ -152,7 +179,7 @@ class State:
                 # Whoever applies this reads the earlier turns back in, before the next entry.
                 self.epoch, self.epoch_seq, self.turns, self.notes = None, entry.seq, [], []
                 self.reset_at, self.resumed_at, self.earlier = 0, entry.seq, event.spans
-                self.conversation = event.conversation
+                self.conversation, self.summary, self.summary_tries = event.conversation, None, 0
                 self.untrusted, self.swayed = event.untrusted, event.swayed
             case ev.FormShown():
                 self.form = event if event.command else None
@@ -215,7 +242,7 @@ class State:
 
     def _begin(self, seq: int) -> None:
         self.reset_at = self.conversation = seq
-        self.form = None
+        self.form, self.summary, self.summary_tries = None, None, 0
         self.untrusted, self.swayed, self.notes = False, False, []
 
     def _start(self, turn_id: str, context: str) -> Turn:
@@ -225,6 +252,13 @@ class State:
             self.turns, self.settings = [], {}
             self._begin(turn.received - 1)
         self.previews.pop(turn_id, None)
+        if (request := turn.request).stage:
+            # It leaves the transcript again, but its words shape what the others are shown.
+            others = any(each.request.person != request.person for each in self.remembered[-1:])
+            self.swayed |= others and bool(request.text) and request.rights.role != "owner"
+            self.untrusted |= self.swayed
+            self.turns.append(turn)
+            return turn
         self.swayed |= turn.request.swayed or self.follows_another(turn)
         self.untrusted |= turn.request.untrusted or self.swayed or bool(turn.request.quoted)
         self.settings |= turn.request.settings
@@ -237,6 +271,8 @@ class State:
         request = replace(turn.request, text=text, quoted="", attachments=(), steers=False, more_until=0)
         rest = self.queue[request.id] = Turn(turn.received, request, seconds=turn.seconds, reminded=True)
         *rest.earlier, waiting = turn.all_steps
+        rest.at = turn.at
+        rest.decisions = list(turn.decisions)
         again = ModelReply(AssistantMessage(calls=waiting.reply.message.calls))
         rest.steps, rest.since = (
             [Step(waiting.seq, again, list(map(copy, waiting.calls)))],
@@ -282,11 +318,13 @@ class State:
             self._note(_NO_LONGER_RUNNING)
         if (turn := self.current) and turn.request.id == turn_id:
             turn.ending = ending
+            if turn.request.stage:
+                self.turns.pop()
 
-    def _receive(self, seq: int, item: Item) -> None:
+    def _receive(self, seq: int, at: float, item: Item) -> None:
         match item:
             case Message():
-                self.queue[item.id] = Turn(seq, item)
+                self.queue[item.id] = Turn(seq, item, at=at)
             case Alarm():
                 self.alarms[item.id] = seq, item
             case Results():
@@ -305,6 +343,8 @@ class State:
                 turn.seconds += event.seconds
             case ev.Consulted():
                 turn.seconds += event.seconds
+            case ev.Decided() if event.turn == turn.request.id:
+                turn.decisions.append((len(turn.all_steps), event))
             case ev.ToolStarted() if call := self._open_call(event.call):
                 call.started = True
             case ev.ToolSaved() if call := self._open_call(event.call):
@@ -323,6 +363,10 @@ class State:
                 turn.asked = None
                 for call in turn.open_calls:
                     call.approved |= call.key in asked.calls and event.outcome in ("once", "task", "always")
+            case ev.Briefed() if event.turn == turn.request.id:
+                (turn.steps[-1] if turn.steps else turn).briefed.append(event)
+                turn.context += "" if turn.steps else f"\n{event.text}"
+                self.untrusted |= event.untrusted
             case ev.Warned() if turn.steps:
                 turn.steps[-1].warning = event.text
 

@@ -22,7 +22,8 @@ def joining(state: State, turn: Turn) -> list[Turn]:
 
     def can_join(waiting: Turn) -> bool:
         message = waiting.request
-        return message.steers and (message.rights, message.dry_run) == (asked.rights, asked.dry_run)
+        terms = (message.rights, message.dry_run, message.stage)
+        return message.steers and terms == (asked.rights, asked.dry_run, asked.stage)
 
     # None overtakes an earlier one that has to wait.
     return list(takewhile(can_join, own))

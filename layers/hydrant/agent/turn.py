@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import CallResult, Message
-from hydrant.domain.transcript import ModelReply, ToolCall
+from hydrant.domain.transcript import ModelReply, ToolCall, TranscriptMessage
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Step:
     reply: ModelReply
     calls: list[CallState]
     warning: str = ""
+    briefed: list[ev.Briefed] = field(default_factory=list)
 
 
 @dataclass
@@ -37,11 +38,22 @@ class Showing:
     not_before: float = 0
 
 
+@dataclass(frozen=True)
+class Rendering:
+    """A turn as a model is sent it. That of an ended turn is kept, and is not journalled."""
+
+    key: object  # what it was made for
+    messages: list[TranscriptMessage]
+    length: int  # in bytes
+    media_tokens: int
+
+
 @dataclass
 class Turn:
     received: int  # the seq at which its message, or the last result that it awaited, was taken in
     request: Message
     context: str = ""
+    briefed: list[ev.Briefed] = field(default_factory=list)  # before its first step, and so in its context
     steps: list[Step] = field(default_factory=list)
     seconds: float = 0  # spent in the model and in tools; waiting and downtime do not count
     asked: ev.ApprovalAsked | None = None
@@ -56,10 +68,23 @@ class Turn:
     # Of a turn that was set aside, the seq of its message. Its first step repeats the one that waited.
     since: int = 0
     earlier: list[Step] = field(default_factory=list)  # its steps before that one
+    at: float = 0  # when its message was taken in
+    folded: int = 0  # the steps up to this seq are in the summary
+    rendering: Rendering | None = field(default=None, compare=False, repr=False)
+
+    def fold(self, through: int) -> None:
+        self.folded = through
+        keys = {call.key for step in self.steps if step.seq <= through for call in step.calls}
+        self.left_out |= {seq for seq, event in self.attached.items() if event.call in keys}
+    decisions: list[tuple[int, ev.Decided]] = field(default_factory=list)  # each after that many of all steps
 
     @property
     def all_steps(self) -> list[Step]:
         return [*self.earlier, *self.steps]
+
+    @property
+    def briefings(self) -> list[ev.Briefed]:
+        return [*self.briefed, *(each for step in self.all_steps for each in step.briefed)]
 
     @property
     def answered(self) -> int:

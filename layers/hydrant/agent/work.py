@@ -39,13 +39,16 @@ class Work(Moment):
         """The model that `ask` tries first: the turn's own, or one that stands in for it."""
         return self._chain(self.model, transcript=True).preferred
 
-    async def ask(self) -> Ended | None:
-        """The plain step: send the transcript and record the reply. None if the turn goes on."""
+    async def ask(self, may_shrink: bool = True) -> Ended | None:
+        """The plain step: send the transcript and record the reply. None if the turn goes on.
+
+        Without `may_shrink`, an overflow is raised where it would cost the oldest turns.
+        """
 
         async def attempt(link: Link) -> Ended | None:
             epoch = self._epoch(link.model)
             requester = await self._requester(link, self.listener)
-            reply = await Asking(requester, self.journal, link.may_shrink).ask(
+            reply = await Asking(requester, self.journal, may_shrink and link.may_shrink).ask(
                 self.turn, epoch, self.deadline
             )
             return conclusion(reply, requester.meter.lowered_by)

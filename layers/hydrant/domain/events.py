@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from hydrant.domain.decisions import Decided as Decided
 from hydrant.domain.inbox import Address, Alarm, Button, CallResult, File, Item, Live, Message
 from hydrant.domain.inbox import Ending as Ending
 from hydrant.domain.records import Record
@@ -32,6 +33,7 @@ class EpochStarted(Record, frozen=True, tag="epoch_started"):
 class TurnStarted(Record, frozen=True, tag="turn_started"):
     turn: str
     context: str  # the time and other news, sent with the request so that the prefix need not change
+    untrusted: bool = False  # that holds outside content
 
 
 class ModelReplied(Record, frozen=True, tag="model_replied"):
@@ -63,6 +65,25 @@ class ModelRested(Record, frozen=True, tag="model_rested"):
     until: int = 0
     overflow: bool = False  # it is well, but the conversation is too long for it
     stand_in: str = ""  # the model that the user was told has taken over
+
+
+class Compacting(Record, frozen=True, tag="compacting"):
+    """Comes before a summary is paid for, so that no crash or failure has it paid for without end."""
+
+    turn: str
+    tries: int  # since the last summary, with this one
+
+
+class Compacted(Record, frozen=True, tag="compacted"):
+    """A summary takes the place of the one before, and of what the new epoch that follows leaves out."""
+
+    turn: str
+    text: str
+    since: int  # it may hold the words of any entry from here on
+    requests: int  # how many it stands for
+    keep_from: int
+    through: int = 0  # the steps up to this seq, of the first turn that is kept, are in it too
+    untrusted: bool = False  # it was made after outside content, or from several people's words
 
 
 class ToolStarted(Record, frozen=True, tag="tool_started"):
@@ -204,6 +225,16 @@ class Warned(Record, frozen=True, tag="warned"):
     text: str
 
 
+class Briefed(Record, frozen=True, tag="briefed"):
+    """News for the model while a turn runs, sent after its newest step, or else with its request."""
+
+    turn: str
+    text: str
+    about: str  # by these two, its sender knows what the model has been told
+    version: str = ""
+    untrusted: bool = False
+
+
 class Reply(Record, frozen=True, tag="reply"):
     """Text for a person. With an address it stays in the outbox until it is delivered."""
 
@@ -285,6 +316,9 @@ Event = (
     | TurnStarted
     | ModelReplied
     | Consulted
+    | Compacting
+    | Compacted
+    | Decided
     | ModelRested
     | ToolStarted
     | ToolSaved
@@ -306,6 +340,7 @@ Event = (
     | FormShown
     | Noted
     | Warned
+    | Briefed
     | Reply
     | TurnEnded
     | AlarmRang

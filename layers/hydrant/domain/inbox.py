@@ -142,6 +142,7 @@ class Message(Request, frozen=True, tag="message"):
     sent_at: float = 0
     more_until: float = 0  # it is one part of several, such as an album's, and the next may come until then
     call: ToolCall | None = None  # made in place of asking a model, and its result is the answer
+    stage: str = ""  # the stage that answers it. Such a turn is no part of the conversation.
     errand: Run | None = None
 
     @property

@@ -97,7 +97,7 @@ class Erasure:
         await blanking.clear_fingerprints(self._backend, self._session, _turns(doomed).ids)
         seqs = [seq for strand in doomed for seq in (*strand.seqs, *strand.quoted_in)]
         seqs += [seq for person in order.people for seq in self._strands.remarks[person]]
-        seqs += self._strands.frame if order.scope == "session" else []
+        seqs += self._strands.frame if order.scope == "session" else self._strands.summaries_of(seqs)
         if not (spans := blanking.spans_of(seqs)):
             return 0, ()
         state.dry_runners -= order.people
@@ -214,4 +214,5 @@ def _turns(strands: list[Strand], expired: bool = False) -> Turns:
         frozenset(strand.request.id for strand in strands if strand.request),
         {call: tool for strand in strands for call, (_, tool) in strand.calls.items()},
         expired,
+        frozenset(who for s in strands if s.request for who in (s.request.person, s.request.sender)),
     )

@@ -51,6 +51,7 @@ class SessionJournal:
         # The last entry that is stored, and its hash.
         self.end: tuple[int, bytes] = lease.head.get("seq", 0), lease.head.get("hash", b"")
         self._active: int = lease.head.get("active", 0)
+        self.written: list[ev.Entry] = []
         self._units: list[_Unit] = []
         self._lock = asyncio.Lock()
         self._failure: BackendError | None = None
@@ -85,7 +86,8 @@ class SessionJournal:
 
     async def recall(self) -> None:
         """Bring back the turns of the conversation that was just resumed."""
-        self.state.turns = await recall.turns_in(self._backend, self.session, self.state.earlier)
+        past, state = await recall.folded(self._backend, self.session, self.state.earlier), self.state
+        state.turns, state.summary, state.summary_seq = past.turns, past.summary, past.summary_seq
 
     def record(self, *events: ev.Event, taken: str = "", spent_blob: str = "") -> None:
         """`taken` names the inbox item, next from the front, that these events take in."""
@@ -195,6 +197,7 @@ class SessionJournal:
                 raise
             raise LeaseLost from None
         self.end, self._active = (seq, link), active
+        self.written += (entry for unit in units for entry, _ in unit.entries)
         del self._units[: len(units)]
         self._changed(self.session)
         for unit in units:

@@ -1,12 +1,14 @@
 """Sorts a journal's entries by the request that they belong to, so that one can go and the rest stay."""
 
+import bisect
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from hydrant.domain import events as ev
-from hydrant.domain.inbox import Alarm, Command, Request, Results, Stop
+from hydrant.domain.inbox import Alarm, Command, Message, Request, Results, Stop
 from hydrant.domain.sessions import derived_id
 from hydrant.sessions.alarms import origin_of
 
@@ -27,8 +29,10 @@ class Strands:
         self._session = session
         self.end = 0
         self.by_id: dict[str, Strand] = defaultdict(Strand)
-        self.frame: list[int] = []  # entries that shape the session and hold nobody's words
+        self.frame: list[int] = []  # entries that shape the session and belong to no request
         self.remarks: dict[str, list[int]] = defaultdict(list)  # reasons for denials, by who gave them
+        self._summaries: dict[int, int] = {}  # by seq, the first entry that each may quote
+        self._shown: set[int] = set()  # entries whose words a model may have been sent
         self._callers: dict[str, Strand] = {}  # by a call's id, which is also that of an alarm that it sets
         self._owners: dict[str, Strand] = {}  # by the seq of a model's answer or of a reply
         self._askers: dict[str, Strand] = {}  # by approval
@@ -37,11 +41,26 @@ class Strands:
         self._noted: list[Strand] = []
         self._denial = ev.ApprovalSettled("", "deny")
 
+    def summaries_of(self, seqs: Iterable[int]) -> list[int]:
+        """The summaries that may hold words of those entries. Each builds on the one before."""
+        words = sorted(self._shown.intersection(seqs))
+        return [
+            seq
+            for seq, since in self._summaries.items()
+            if bisect.bisect_left(words, since) < bisect.bisect_left(words, seq)
+        ]
+
     def add(self, entry: ev.Entry) -> None:
         self.end, event = entry.seq, entry.event
         match event:
             case ev.Blank() | ev.Erased():
                 return
+            case ev.Compacted(since=since):
+                self._summaries[entry.seq] = since
+                self.frame.append(entry.seq)
+                return
+            case ev.Received(item=Message()) | ev.TurnStarted() | ev.ModelReplied() | ev.ToolFinished():
+                self._shown.add(entry.seq)
             case (
                 ev.EpochStarted()
                 | ev.MediaLeftOut()
@@ -83,7 +102,8 @@ class Strands:
             case ev.TurnStarted():
                 for noted in self._noted:
                     noted.quoted_in.append(seq)
-                self._current, self._noted = strand, []
+                keeps_news = isinstance(strand.request, Message) and strand.request.stage
+                self._current, self._noted = strand, self._noted if keeps_news else []
             case ev.ModelReplied():
                 self._current = self._owners[str(seq)] = strand
             case ev.ToolStarted(call=key, tool=tool) if strand.request:

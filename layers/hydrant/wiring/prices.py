@@ -1,4 +1,4 @@
-"""Gives a model without a `price` its list price, from the data in genai-prices. Nothing is fetched."""
+"""Gives a model its list price and its window, from the data in genai-prices. Nothing is fetched."""
 
 import contextlib
 import importlib.util
@@ -22,6 +22,7 @@ _RATES = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 class _Listing(Record, frozen=True):
     price: Price | None = None
     until: float | None = None  # when an announced price takes over
+    window: int | None = None
 
 
 class _Cache(Record, frozen=True):
@@ -34,9 +35,10 @@ def priced(config: Config, home: Path | None = None) -> Config:
     look_up: Callable[[str, str], _Listing] = partial(_remembered, home / "prices.json") if home else _listing
 
     def complete(model: ModelConfig) -> ModelConfig:
-        vendor = None if model.price else vendor_of(model)
-        name = model.model.rpartition("/")[2]  # a Bedrock ARN ends in the id
-        return replace(model, price=look_up(vendor, name).price) if vendor else model
+        if (model.price and model.window) or not (vendor := vendor_of(model)):
+            return model
+        listed = look_up(vendor, model.model.rpartition("/")[2])  # a Bedrock ARN ends in the id
+        return replace(model, price=model.price or listed.price, listed_window=listed.window)
 
     return replace(config, models={name: complete(model) for name, model in config.models.items()})
 
@@ -86,4 +88,4 @@ def _listing(vendor: str, model: str) -> _Listing:
     price = None
     if base.keys() >= {"input", "output"}:
         price = Price(**base, long=LongRates(**dearest, above=min(starts)) if starts else None)
-    return _Listing(price, min(changes, default=None))
+    return _Listing(price, min(changes, default=None), found.model.context_window)

@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 BUILT_IN = (
     "hydrant.features.controls",
     "hydrant.features.conversations",
+    "hydrant.features.compaction",
     "hydrant.features.settings",
     "hydrant.features.approvals",
     "hydrant.features.access",

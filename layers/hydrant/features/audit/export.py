@@ -98,6 +98,8 @@ def _sections(event: Mapping[str, Any]) -> list[tuple[str, str]]:
                     text,
                 )
             ]
+        case {"type": "compacted", "text": text}:
+            return [("Summary", text)]
         case {"type": "erased", "scope": scope, "by": by}:
             return [("Erasure", f"{scope}, by {by}")]
         case {"type": "unreadable"}:

@@ -92,10 +92,16 @@ async def forget(services: Services, session: str) -> None:
 async def _records(invocation: Invocation, view: _View) -> AsyncIterator[export.Exported]:
     backend, session = invocation.services.backend, invocation.session
     yield {"record": "session", "session": session}
-    for first, last in invocation.state.spans:
-        async for entry in chain.stream(backend.table, backend.blobs, session, first - 1, last):
-            if event := view.of(entry):
-                yield export.of_entry(session, ev.Entry(entry.seq, entry.at, redacted(event)))
+    # From its beginning, and so with the turns that a summary stands for.
+    wanted = number = invocation.state.conversation
+    async for entry in chain.stream(backend.table, backend.blobs, session, wanted, invocation.state.end):
+        match entry.event:
+            case ev.Halted(reset=True):
+                number = entry.seq
+            case ev.Resumed(conversation):
+                number = conversation
+        if number == wanted and (event := view.of(entry)):
+            yield export.of_entry(session, ev.Entry(entry.seq, entry.at, redacted(event)))
 
 
 def _prefix(session: str) -> str:

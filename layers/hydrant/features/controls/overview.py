@@ -91,9 +91,13 @@ def _activity(state: State) -> str:
 
 
 def _size(state: State) -> str:
-    turns = state.remembered
-    tokens = next((turn.steps[-1].reply.usage.total for turn in reversed(turns) if turn.steps), 0)
-    return counted(len(turns), "request") + (f", {tokens:,} tokens at the last step" if tokens else "")
+    step = next((turn.steps[-1] for turn in reversed(state.remembered) if turn.steps), None)
+    parts = [counted(state.requests, "request")]
+    if state.summary:
+        parts.append(f"{state.summary.requests:,} of them in a summary")
+    if step and step.reply.usage.total and not (state.summary and step.seq < state.summary_seq):
+        parts.append(f"{step.reply.usage.total:,} tokens at the last step")
+    return ", ".join(parts)
 
 
 def _marks(state: State) -> str:

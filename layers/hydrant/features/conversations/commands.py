@@ -69,16 +69,15 @@ async def resume(invocation: Invocation) -> Response:
         raise HydrantError(f"This chat has no {'such' if name else 'earlier'} conversation. See /sessions.")
     if wanted.number == state.conversation:
         return Response("You are in that conversation already.")
-    if not (
-        turns := await recall.turns_in(invocation.services.backend, invocation.session, wanted.place.spans)
-    ):
+    past = await recall.folded(invocation.services.backend, invocation.session, wanted.place.spans)
+    if not past.turns:
         await shelf.remove(wanted)
         raise HydrantError("Nothing is left of that conversation: it was erased, or has expired.")
     left = await shelf.leave(state)
     # Leaving may have pushed it off the shelf, and after a crash this command must find it again.
     await shelf.put(wanted)
     way_back = " /resume returns to the one that you left." if left else ""
-    count = counted(sum(turn.ending != "rejected" for turn in turns), "request")
+    count = counted(past.requests, "request")
     return Response(f"The conversation is back, with {count}.{way_back}", (wanted.place,))
 
 

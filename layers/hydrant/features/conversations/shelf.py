@@ -78,7 +78,7 @@ class Shelf:
 
 def current(state: State, known: list[Shelved]) -> Shelved:
     place = Resumed(state.conversation, state.spans, state.untrusted, state.swayed)
-    now = Shelved(place, len(state.remembered), time.time())
+    now = Shelved(place, state.requests, time.time())
     before = next((each for each in known if each.number == now.number), now)
     return replace(now, name=before.name, named_in=before.named_in)
 
