@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -12,6 +12,7 @@ from itertools import groupby
 from msgspec import structs
 
 from hydrant.agent.catalogue import Catalogue
+from hydrant.agent.commands import ChatCommand, Invocation, respond
 from hydrant.agent.content import Unusable, examine
 from hydrant.agent.context import Call, Output, Services, Wait
 from hydrant.agent.gate import Admitted, Gate
@@ -20,7 +21,7 @@ from hydrant.agent.settings import for_chat
 from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError, first_of
-from hydrant.domain.inbox import CallResult, File, Notice
+from hydrant.domain.inbox import CallResult, Command, File, Notice
 from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import depth_of, derived_id, folder_of, root_of
 from hydrant.domain.text import clip
@@ -111,16 +112,16 @@ class Calls:
         if isinstance(outcome, Wait):
             return outcome
         ends_turn = isinstance(outcome, Output) and outcome.ends_turn
+        failed = isinstance(outcome, Output) and outcome.failed
+        untrusted = not ready.tool.trusted or (isinstance(outcome, Output) and outcome.untrusted)
         if isinstance(outcome, Output):
             self._journal.record(*await self._pictures(ready, outcome.images[:MAX_PICTURES]))
             more = len(outcome.images) > MAX_PICTURES
             outcome = outcome.text + (
                 f"\n[Only the first {MAX_PICTURES} pictures are shown.]" if more else ""
             )
-        result = call_result(
-            ready.state.key, str(outcome), isinstance(outcome, Exception), not ready.tool.trusted
-        )
-        result = structs.replace(result, ends_turn=ends_turn)
+        result = call_result(ready.state.key, str(outcome), isinstance(outcome, Exception), untrusted)
+        result = structs.replace(result, ends_turn=ends_turn, failed=failed)
         self._journal.record(ev.ToolFinished(result, round((time.monotonic() - began) / sharing, 3)))
         await self._journal.commit()
         return None
@@ -176,7 +177,21 @@ class Calls:
         services = replace(self._services, config=for_chat(self._services.config, request.settings))
         post = partial(self._post, call)
         session, among = self._journal.session, len(self._turn.steps[-1].calls)
-        return Call(services, session, request, call.key, call.saved, save, post, self._tell, among)
+        return Call(
+            services, session, request, call.key, call.saved, save, post, self._tell, among, self._command
+        )
+
+    async def _command(self, commands: Mapping[str, ChatCommand], name: str, text: str) -> str:
+        asked, journal = self._turn.request, self._journal
+        shared = asked.shared or bool(asked.errand)  # a run does not know who reads its chat
+        command = Command(asked.id, text, asked.sender, asked.reply_to, asked.rights, shared, name)
+        response = await respond(
+            Invocation(self._services, journal.session, command, journal.state, commands)
+        )
+        if response.failed:
+            raise ToolError(response.text)
+        journal.record(*response.events)
+        return response.text
 
     async def _tell(self, text: str) -> None:
         about = self._turn.request.root

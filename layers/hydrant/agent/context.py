@@ -1,14 +1,18 @@
 """What a tool, an alarm handler or a sweep is given to work with."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from hydrant.config.references import References
 from hydrant.config.schema import Config
+from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Alarm, File, Item, Message
 from hydrant.domain.sessions import derived_id
 from hydrant.ports.backend import Backend
+
+if TYPE_CHECKING:
+    from hydrant.agent.commands import ChatCommand
 
 
 class Sender(Protocol):
@@ -32,11 +36,16 @@ class Services:
     alarms: AlarmClock
     references: References
     as_written: Config | None = None
+    stocked: frozenset[str] = frozenset()  # the kinds of things that this agent has ever stored
 
     @property
     def declared(self) -> Config:
         """hydrant.yaml alone, without the agents that were made since, or any agent's own settings."""
         return self.as_written or self.config
+
+
+async def _no_chat(*_: object) -> str:
+    raise ToolError("Only a model's call can run a command.")
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ class Call:
     # Says something in the root session's chat, once per turn and text.
     tell: Callable[[str], Awaitable[None]]
     among: int = 1  # the number of calls in its step
+    # Runs one of these commands, by name and with its text, as the requester. `ToolError` if it refuses.
+    command: "Callable[[Mapping[str, ChatCommand], str, str], Awaitable[str]]" = _no_chat
 
     @property
     def id(self) -> str:
@@ -68,6 +79,8 @@ class Output:
     text: str
     images: tuple[bytes, ...] = ()
     ends_turn: bool = False  # with no answer, once the step's other calls have ended
+    failed: bool = False  # what it ran ended badly, as with an exit code, which is no error of the call
+    untrusted: bool = False  # this time it holds outside content, though its tool is trusted
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Where a plug-in has a say in a turn. The loop knows only these shapes."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,8 @@ from hydrant.agent.context import Services
 from hydrant.agent.outcomes import Ended
 from hydrant.agent.state import State
 from hydrant.agent.turn import Turn
+from hydrant.domain.events import Entry
+from hydrant.ports.table import Row
 
 if TYPE_CHECKING:
     from hydrant.agent.work import Work
@@ -35,6 +37,29 @@ class Remark:
     text: str
 
 
+class Quoting(str):
+    """A briefing that repeats what people said. It is erased with any of them."""
+
+    people: tuple[str, ...] = ()
+
+
+class Marking(Quoting):
+    """A briefing that holds outside content, and so marks the session as a tool's output does."""
+
+
+@dataclass(frozen=True)
+class ShiftEnd:
+    """A worker has delivered what it could and let go of the session, so nobody waits for it."""
+
+    services: Services
+    session: str
+    head: Row  # as the worker found it
+    written: Sequence[Entry]  # by this worker
+    state: State
+
+
+# May be skipped by a crash, or run while another worker has the session.
+FollowUp = Callable[[ShiftEnd], Awaitable[None]]
 # Gives text for the context of a turn that starts, or "". It must mark outside content with `as_data`.
 Briefing = Callable[[Moment], Awaitable[str]]
 # Sees a turn whose last step is the model's answer. After a crash it may see that again.
@@ -47,4 +72,5 @@ Stage = Callable[["Work"], Awaitable[Ended | bool]]
 class Hooks:
     briefings: list[Briefing] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
+    follow_ups: list[FollowUp] = field(default_factory=list)
     stages: list[tuple[int, Stage]] = field(default_factory=list)  # the lowest number first

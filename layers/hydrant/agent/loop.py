@@ -12,7 +12,7 @@ from hydrant.agent.budget_meter import NoRoomYet, OverBudget, Settling
 from hydrant.agent.calls import Calls
 from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
-from hydrant.agent.hooks import Hooks, Moment, Remark, SendBack
+from hydrant.agent.hooks import Hooks, Marking, Moment, Quoting, Remark, SendBack
 from hydrant.agent.journal import Journal
 from hydrant.agent.media import Desk
 from hydrant.agent.outcomes import Ended, Outcome, Waiting, conclusion
@@ -135,7 +135,10 @@ class Loop:
             briefings = await asyncio.gather(*(briefing(moment) for briefing in self.hooks.briefings))
             hints = self.catalogue.hints(turn.request.text)
             context = prompt.turn_context(journal.session, state, turn, config.zone, hints)
-            journal.record(ev.TurnStarted(turn.request.id, "\n".join([context, *filter(None, briefings)])))
+            context = "\n".join([context, *filter(None, briefings)])
+            marks = any(isinstance(briefing, Marking) for briefing in briefings)
+            quotes = tuple(who for each in briefings if isinstance(each, Quoting) for who in each.people)
+            journal.record(ev.TurnStarted(turn.request.id, context, marks, quotes))
         if call := turn.request.call:
             if turn.steps:
                 return Ended(*direct.answer(turn), markdown=True)

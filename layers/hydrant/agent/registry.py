@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from hydrant.agent.catalogue import Source
 from hydrant.agent.commands import ChatCommand, Invocation, Response
 from hydrant.agent.context import Services
-from hydrant.agent.hooks import Briefing, Hooks, Review, Stage
+from hydrant.agent.hooks import Briefing, FollowUp, Hooks, Review, Stage
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Alarm
@@ -31,6 +31,7 @@ class Turns:
     ids: frozenset[str]
     calls: Mapping[str, str]  # the tool of each call that was started in them, by `Call.id`
     expired: bool = False  # they go for their age, and nobody asked for it
+    people: frozenset[str] = frozenset()  # who made them
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,9 @@ class Registry:
 
     def add_review(self, review: Review) -> None:
         self.hooks.reviews.append(review)
+
+    def add_follow_up(self, follow_up: FollowUp) -> None:
+        self.hooks.follow_ups.append(follow_up)
 
     def add_holding(self, holding: Holding) -> None:
         _add(self.holdings, "holding", holding.name, holding)

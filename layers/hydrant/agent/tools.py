@@ -35,6 +35,8 @@ class Intent:
     owners_only: bool = False
     command: str = ""  # a shell command line, for the denied commands and paths
     paths: tuple[str, ...] = ()
+    words: str = ""  # what it would store, for `refine` to hold against the request
+    becomes_trusted: bool = False  # it stores instructions, so after outside content even auto mode asks
     unconfined: bool = False  # it runs code on the host, which not even auto mode does unasked
 
 

@@ -74,10 +74,10 @@ async def _plan(runtime: Runtime, session: str | None, person: str | None) -> Pl
     backend = runtime.services.backend
     if session is not None:
         return Plan(whole=[await directory.resolve(backend.table, qualified(session))])
-    return await plan_for(backend, frozenset(await identities_of(backend.table, _identity(person or ""))))
+    return await plan_for(backend, frozenset(await identities_of(backend.table, identity_of(person or ""))))
 
 
-def _identity(text: str) -> str:
+def identity_of(text: str) -> str:
     platform, _, name = (part.strip() for part in text.partition(":"))
     identity = f"{platform.lower()}:{name}".removesuffix(":")
     if not re.fullmatch(r"(telegram|discord):[0-9]{1,20}|api:[\w.-]{1,64}|terminal", identity):

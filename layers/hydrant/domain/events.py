@@ -34,6 +34,7 @@ class TurnStarted(Record, frozen=True, tag="turn_started"):
     turn: str
     context: str  # the time and other news, sent with the request so that the prefix need not change
     untrusted: bool = False  # that holds outside content
+    quotes: tuple[str, ...] = ()  # the other people whose words it repeats
 
 
 class ModelReplied(Record, frozen=True, tag="model_replied"):

@@ -30,7 +30,7 @@ class Strands:
         self.end = 0
         self.by_id: dict[str, Strand] = defaultdict(Strand)
         self.frame: list[int] = []  # entries that shape the session and belong to no request
-        self.remarks: dict[str, list[int]] = defaultdict(list)  # reasons for denials, by who gave them
+        self.remarks: dict[str, list[int]] = defaultdict(list)  # denials and quotes, by whose words
         self._summaries: dict[int, int] = {}  # by seq, the first entry that each may quote
         self._shown: set[int] = set()  # entries whose words a model may have been sent
         self._callers: dict[str, Strand] = {}  # by a call's id, which is also that of an alarm that it sets
@@ -99,7 +99,9 @@ class Strands:
             case ev.Received(item=Request() as request):
                 strand.request = replace(request, text="")
                 self._command = strand if isinstance(request, Command) else self._command
-            case ev.TurnStarted():
+            case ev.TurnStarted(quotes=quotes):
+                for person in quotes:
+                    self.remarks[person].append(seq)
                 for noted in self._noted:
                     noted.quoted_in.append(seq)
                 keeps_news = isinstance(strand.request, Message) and strand.request.stage

@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Awaitable, Callable, Mapping
 
+from hydrant.agent.hooks import FollowUp, ShiftEnd
 from hydrant.agent.registry import Holding
 from hydrant.agent.state import State
 from hydrant.domain.errors import BackendError, first_of
@@ -24,6 +25,13 @@ _LOOK_SECONDS = 0.5
 
 class _MakeWay(Exception):
     """An erasure waits for the session."""
+
+
+async def _follow_up(follow_up: FollowUp, end: ShiftEnd) -> None:
+    try:
+        await follow_up(end)
+    except Exception:  # the work is done, and its ring must not come back for this
+        log.exception("A follow-up of %s failed", end.session)
 
 
 class Worker:
@@ -93,7 +101,9 @@ class Worker:
         self._warm[ring.session] = journal.folded
         if len(self._warm) > _WARM_SESSIONS:
             del self._warm[next(iter(self._warm))]
-        await self._anchor(lease, journal)
+        end = ShiftEnd(crew.loop.services, lease.session, lease.head, journal.written, journal.state)
+        follow_ups = (_follow_up(each, end) for each in crew.loop.hooks.follow_ups)
+        await asyncio.gather(self._anchor(lease, journal), *follow_ups)
         return True
 
     async def _erase(self, lease: Lease, ring: Ring | None) -> None:

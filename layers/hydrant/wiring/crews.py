@@ -13,9 +13,10 @@ from hydrant.config.schema import Config, ModelConfig
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address
 from hydrant.domain.sessions import agent_of
+from hydrant.features.skills import stored
 from hydrant.ports.channels import Channel, Refused
 from hydrant.ports.models import Model
-from hydrant.sessions import personas
+from hydrant.sessions import personas, stocks
 from hydrant.sessions.delivery import Channels
 from hydrant.sessions.lineup import Lineup, stored_lineup
 from hydrant.sessions.roster import stored_roster
@@ -33,30 +34,38 @@ class Crews:
         self._channel = channel
         self._media = media
         self._table = common.loop.services.backend.table
-        self._kept: dict[str, tuple[tuple[Lineup, str], Crew]] = {}
+        self._kept: dict[str, tuple[tuple[Lineup, str, frozenset[str], stored.Listing], Crew]] = {}
 
     async def of(self, session: str) -> Crew:
         """As the table has it now, in one round trip that callers make alongside another."""
         agent = agent_of(session)
-        lineup, persona = await asyncio.gather(
-            stored_lineup(self._table).read(), personas.read(self._table, agent)
+        found = await asyncio.gather(
+            stored_lineup(self._table).read(),
+            personas.read(self._table, agent),
+            stocks.read(self._table, agent),
+            stored.read(self._table, agent),
         )
-        if agent not in self._kept or self._kept[agent][0] != (lineup, persona):
-            self._kept[agent] = (lineup, persona), self._build(agent, lineup, persona)
+        if agent not in self._kept or self._kept[agent][0] != found:
+            self._kept[agent] = found, self._build(agent, *found)
         return self._kept[agent][1]
 
-    def _build(self, agent: str, lineup: Lineup, persona: str) -> Crew:
+    def _build(
+        self, agent: str, lineup: Lineup, persona: str, stocked: frozenset[str], skills: stored.Listing
+    ) -> Crew:
         loop = self._common.loop
         config: Config = lineup.over(loop.services.config).for_agent(agent)
         services, own = (
-            replace(loop.services, config=config, as_written=loop.services.config),
+            replace(loop.services, config=config, as_written=loop.services.config, stocked=stocked),
             config.agent(agent),
         )
         channels = partial(self._own_channel, services, lineup, agent)
+        catalogue = loop.catalogue
+        if skills.versions:
+            catalogue = catalogue.beneath(stored.source(services.backend.blobs, agent, skills))
         loop = replace(
             loop,
             services=services,
-            catalogue=loop.catalogue.limited(own.tools.allows) if own.tools.are_limited else loop.catalogue,
+            catalogue=catalogue.limited(own.tools.allows) if own.tools.are_limited else catalogue,
             media=partial(self._media, services, channels),
             persona=persona or own.persona,
         )
