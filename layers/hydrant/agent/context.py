@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.references import References
 from hydrant.config.schema import Config
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Alarm, File, Item, Message
 from hydrant.domain.sessions import derived_id
 from hydrant.ports.backend import Backend
+from hydrant.ports.embeddings import Embedder
 
 if TYPE_CHECKING:
     from hydrant.agent.commands import ChatCommand
@@ -36,6 +38,7 @@ class Services:
     alarms: AlarmClock
     references: References
     as_written: Config | None = None
+    embedder: Callable[[EmbeddingConfig], Awaitable[Embedder]] | None = None  # only the index calls it
     stocked: frozenset[str] = frozenset()  # the kinds of things that this agent has ever stored
 
     @property

@@ -85,11 +85,11 @@ def length_of(messages: Sequence[TranscriptMessage]) -> int:
 def at_most(price: Price | None, size: Size, output: int) -> Spend:
     """Any of the input may be billed at the dearest of its rates."""
     if price is None:
-        return _priced(None, Usage(size.most, output), estimated=True)
+        return priced(None, Usage(size.most, output), estimated=True)
     rates = (price, _rates(price, size.most))
     dearest = max(rate or 0 for each in rates for rate in (each.input, each.cache_read, each.cache_write))
     ceiling = Price(dearest, max(each.output for each in rates))
-    return _priced(ceiling, Usage(size.most, output), estimated=True)
+    return priced(ceiling, Usage(size.most, output), estimated=True)
 
 
 def of_reply(price: Price | None, reply: ModelReply, size: Size, limit: int) -> Spend:
@@ -101,16 +101,16 @@ def of_reply(price: Price | None, reply: ModelReply, size: Size, limit: int) -> 
         told.cache_read,
         told.cache_write,
     )
-    return _priced(price, usage, estimated=usage != told)
+    return priced(price, usage, estimated=usage != told)
 
 
 def of_broken_call(price: Price | None, size: Size, limit: int, shown: int, seconds: float) -> Spend:
     """`shown` is how many bytes of text had come."""
     output = min(limit, max(shown // _BYTES_PER_TOKEN, int(seconds * _TOKENS_PER_SECOND)))
-    return _priced(price, Usage(size.likely, output), estimated=True)
+    return priced(price, Usage(size.likely, output), estimated=True)
 
 
-def _priced(price: Price | None, usage: Usage, estimated: bool) -> Spend:
+def priced(price: Price | None, usage: Usage, estimated: bool) -> Spend:
     counts = usage.input, usage.output, usage.cache_read, usage.cache_write
     if price is None:
         return Spend(1, *counts, unpriced_tokens=usage.total, estimated_calls=int(estimated))

@@ -10,6 +10,7 @@ from msgspec import Meta, structs
 from hydrant.config import chains
 from hydrant.config.guarded import GuardedConfig, LoopName
 from hydrant.config.compaction import CompactionConfig
+from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.heartbeat import Heartbeat
 from hydrant.config.memory import MemoryConfig
 from hydrant.config.places import place_of
@@ -335,6 +336,7 @@ class Config(Section, frozen=True):
     sandbox: SandboxConfig = SandboxConfig()
     check: CheckConfig = CheckConfig()
     media: MediaConfig = MediaConfig()
+    embeddings: EmbeddingConfig | None = None
     memory: MemoryConfig = MemoryConfig()
     web: WebConfig = WebConfig()
     schedules: SchedulesConfig = SchedulesConfig()

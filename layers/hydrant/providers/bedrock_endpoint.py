@@ -1,7 +1,5 @@
 """Requests to Claude on Amazon Bedrock, through the anthropic SDK."""
 
-import os
-import re
 from collections.abc import AsyncGenerator, Mapping
 from typing import Any, cast
 from urllib.parse import quote
@@ -10,12 +8,11 @@ import anthropic
 import httpx2
 from botocore.eventstream import ParserError
 from botocore.exceptions import BotoCoreError, ClientError
-from botocore.session import Session
 
 from hydrant.config.schema import ModelConfig
-from hydrant.domain.errors import ConfigError
 from hydrant.ports.models import ModelError
 from hydrant.providers.anthropic_endpoint import post
+from hydrant.providers.bedrock_place import NO_CREDENTIALS, place_of
 from hydrant.providers.failures import UNREADABLE, from_connection, from_error
 from hydrant.providers.streaming import Json
 from hydrant.providers.transport import http_client, own_headers
@@ -25,8 +22,7 @@ class BedrockEndpoint:
     """Signs with the AWS credentials of the process, unless there is a Bedrock API key."""
 
     def __init__(self, config: ModelConfig, key: str | None, headers: Mapping[str, str]) -> None:
-        region = _region(config)
-        base_url = config.base_url or f"https://bedrock-runtime.{region}.amazonaws.com"
+        region, base_url = place_of(config)
         self._client = anthropic.AsyncAnthropicBedrock(
             aws_region=region,
             base_url=base_url,
@@ -46,8 +42,7 @@ class BedrockEndpoint:
         try:
             response = await post(self._client, self._path, self._betas | body, self._headers)
         except (BotoCoreError, ClientError, RuntimeError) as error:  # the last is the SDK's "none found"
-            message = "no usable AWS credentials were found; sign in to AWS, or set api_key"
-            raise ModelError("denied", message) from error
+            raise ModelError("denied", NO_CREDENTIALS) from error
         # The SDK's stream unpacks AWS's frames. With `object`, it leaves the events as plain JSON.
         client = cast(anthropic.AsyncAnthropic, self._client)
         try:
@@ -64,17 +59,3 @@ class BedrockEndpoint:
 
     async def close(self) -> None:
         await self._client.close()
-
-
-def _region(config: ModelConfig) -> str:
-    if config.region:
-        return config.region
-    if arn := re.match(r"arn:[^:]+:bedrock:([a-z0-9-]+):", config.model):
-        return arn[1]
-    try:
-        region = os.environ.get("AWS_REGION") or Session().get_config_variable("region")
-    except BotoCoreError as error:
-        raise ConfigError(f"The AWS configuration cannot be read: {error}") from None
-    if not region:
-        raise ConfigError("A Bedrock model needs a region. Set its `region`, or AWS_REGION.")
-    return str(region)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import httpx2
 import msgspec
 
 from hydrant.ports.models import ModelError
-from hydrant.providers.failures import UNREADABLE, from_connection, from_response
+from hydrant.providers.plain_calls import bearer, decoded, post
 from hydrant.providers.transport import http_client
 
 
@@ -19,16 +18,13 @@ class OpenAISpeech:
         self._client = http_client(base_url)
         self._url = f"{base_url.rstrip('/')}/audio"
         self._model = model
-        self._headers = {"user-agent": "hydrant"} | ({"authorization": f"Bearer {key}"} if key else {})
+        self._headers = bearer(key)
 
     async def transcribe(self, name: str, audio: bytes) -> str:
         answer = await self._post(
             "transcriptions", data={"model": self._model}, files={"file": (name, audio)}
         )
-        try:
-            return msgspec.json.decode(answer, type=_Transcription).text
-        except msgspec.DecodeError:
-            raise ModelError("unavailable", UNREADABLE) from None
+        return decoded(answer, _Transcription).text
 
     async def speak(self, text: str, voice: str) -> bytes:
         body = {"model": self._model, "input": text, "voice": voice, "response_format": "opus"}
@@ -40,10 +36,4 @@ class OpenAISpeech:
         await self._client.aclose()
 
     async def _post(self, path: str, **content: Any) -> bytes:
-        try:
-            response = await self._client.post(f"{self._url}/{path}", headers=self._headers, **content)
-        except httpx2.RequestError as error:
-            raise from_connection(error, error.request) from None
-        if not response.is_success:
-            raise from_response(response)
-        return response.content
+        return await post(self._client, f"{self._url}/{path}", headers=self._headers, **content)

@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
+from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.references import References
 from hydrant.config.schema import Config, ModelConfig, SpeechEndpoint
 from hydrant.domain.errors import ConfigError
 from hydrant.ports.backend import Backend
+from hydrant.ports.embeddings import Embedder
 from hydrant.ports.models import Model, Speech
 
 # Each provider's own service, and the variable that usually holds its key.
@@ -17,7 +19,7 @@ _SERVICES = {
 _CHATGPT_SIGN_IN = "https://auth.openai.com"
 
 
-def key_reference(model: ModelConfig) -> str | None:
+def key_reference(model: ModelConfig | EmbeddingConfig) -> str | None:
     """Where the model's key comes from. A provider's usual variable goes only to that provider's service."""
     if model.api_key or model.base_url or model.provider not in _SERVICES:
         return model.api_key
@@ -27,10 +29,11 @@ def key_reference(model: ModelConfig) -> str | None:
 def with_keys(config: Config) -> Config:
     """With the reference to each model's key written out."""
     models = {name: replace(model, api_key=key_reference(model)) for name, model in config.models.items()}
-    return replace(config, models=models)
+    embeddings = config.embeddings and replace(config.embeddings, api_key=key_reference(config.embeddings))
+    return replace(config, models=models, embeddings=embeddings)
 
 
-def vendor_of(model: ModelConfig) -> str | None:
+def vendor_of(model: ModelConfig | EmbeddingConfig) -> str | None:
     """Whose list prices apply. Any other server may charge what it likes for a model of the same name."""
     if model.provider == "chatgpt":
         return None
@@ -98,6 +101,19 @@ async def build_speech(endpoint: SpeechEndpoint, references: References) -> Spee
 
     key = _for_header(await references.resolve(endpoint.api_key), "key") if endpoint.api_key else None
     return OpenAISpeech(endpoint.base_url, endpoint.model, key)
+
+
+async def build_embedder(model: EmbeddingConfig, references: References) -> Embedder:
+    reference = key_reference(model)
+    key = _for_header(await references.resolve(reference), "key") if reference else None
+    if model.provider == "bedrock":
+        from hydrant.providers.titan import TitanEmbedder
+
+        return TitanEmbedder(model, key)
+
+    from hydrant.providers.embeddings import OpenAIEmbedder
+
+    return OpenAIEmbedder(model, model.base_url or _SERVICES[model.provider][0], key)
 
 
 def _for_header(value: str, what: str) -> str:

@@ -23,6 +23,7 @@ class _Listing(Record, frozen=True):
     price: Price | None = None
     until: float | None = None  # when an announced price takes over
     window: int | None = None
+    input: float | None = None  # all that an embedding model has
 
 
 class _Cache(Record, frozen=True):
@@ -40,6 +41,9 @@ def priced(config: Config, home: Path | None = None) -> Config:
         listed = look_up(vendor, model.model.rpartition("/")[2])  # a Bedrock ARN ends in the id
         return replace(model, price=model.price or listed.price, listed_window=listed.window)
 
+    if (model := config.embeddings) and model.price is None and (vendor := vendor_of(model)):
+        listing = look_up(vendor, model.model.rpartition("/")[2])
+        config = replace(config, embeddings=replace(model, price=listing.input))
     return replace(config, models={name: complete(model) for name, model in config.models.items()})
 
 
@@ -88,4 +92,4 @@ def _listing(vendor: str, model: str) -> _Listing:
     price = None
     if base.keys() >= {"input", "output"}:
         price = Price(**base, long=LongRates(**dearest, above=min(starts)) if starts else None)
-    return _Listing(price, min(changes, default=None), found.model.context_window)
+    return _Listing(price, min(changes, default=None), found.model.context_window, base.get("input"))

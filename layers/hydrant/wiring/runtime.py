@@ -10,6 +10,7 @@ from hydrant.agent.loop import Loop
 from hydrant.agent.media import Desk
 from hydrant.agent.registry import Registry
 from hydrant.agent.requesting import Listener
+from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.references import References
 from hydrant.config.schema import Config, DiscordBot, ModelConfig, SpeechEndpoint
 from hydrant.domain.errors import HydrantError
@@ -17,6 +18,7 @@ from hydrant.domain.inbox import Address
 from hydrant.domain.records import encode
 from hydrant.ports.backend import Backend
 from hydrant.ports.channels import Channel
+from hydrant.ports.embeddings import Embedder
 from hydrant.ports.models import Model, Speech
 from hydrant.sessions.alarms import Alarms
 from hydrant.sessions.anchoring import catch_up
@@ -28,7 +30,7 @@ from hydrant.sessions.known_secrets import KnownSecrets
 from hydrant.sessions.shift import Crew
 from hydrant.sessions.worker import Worker
 from hydrant.wiring.crews import Crews
-from hydrant.wiring.models import build_model, build_speech, with_keys
+from hydrant.wiring.models import build_embedder, build_model, build_speech, with_keys
 from hydrant.wiring.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -51,11 +53,15 @@ BUILT_IN = (
     "hydrant.features.schedules",
     "hydrant.features.secrets",
     "hydrant.features.skills",
+    "hydrant.features.persona",
+    "hydrant.features.learning",
     "hydrant.features.check",
+    "hydrant.features.guarded",
     "hydrant.features.subagents",
     "hydrant.features.pipelines",
     "hydrant.features.triggers",
     "hydrant.features.usage",
+    "hydrant.features.vectors",
     "hydrant.features.web",
     "hydrant.features.browser",
     "hydrant.wiring.agents",
@@ -81,6 +87,7 @@ class Runtime:
         self._fixed_model = model
         self._models: Pool[Model] = Pool(references)
         self._voices: Pool[Speech] = Pool(references)
+        self._embedders: Pool[Embedder] = Pool(references)
         self._channels: Pool[Channel] = Pool(references)
         self.looks_for_replies = any(isinstance(bot, DiscordBot) for bot in config.bots.values())
         for_discord = ["hydrant.wiring.listening"] if self.looks_for_replies else []
@@ -88,7 +95,7 @@ class Runtime:
         self.inbox = Inbox(backend.table, backend.blobs, backend.rings)
         self.feed = Feed(backend.table, backend.blobs)
         self.alarms = Alarms(backend.table, backend.blobs, backend.timers, self.inbox)
-        self.services = Services(config, backend, self.inbox, self.alarms, references)
+        self.services = Services(config, backend, self.inbox, self.alarms, references, embedder=self._embedder)
         catalogue = Catalogue(self.registry.tools, self.registry.sources)
         channels = partial(self._channel, self.services)
         media = partial(self._media, self.services, channels)
@@ -116,6 +123,7 @@ class Runtime:
     async def close(self) -> None:
         await self._models.close()
         await self._voices.close()
+        await self._embedders.close()
         await self._channels.close()
 
     async def _model(self, model: ModelConfig) -> Model:
@@ -133,6 +141,10 @@ class Runtime:
         return await self._voices.get(
             encode(endpoint), endpoint, partial(build_speech, endpoint, self._references)
         )
+
+    async def _embedder(self, model: EmbeddingConfig) -> Embedder:
+        build = partial(build_embedder, model, self._references)
+        return await self._embedders.get(encode(model), model, build)
 
     async def _channel(self, services: Services, to: Address) -> Channel:
         if build := self.registry.channels.get(to.channel):

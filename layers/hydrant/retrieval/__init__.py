@@ -1,0 +1,1 @@
+"""Passages in scopes, found by their words and, given an embedding model, by their meaning."""

@@ -1,0 +1,130 @@
+"""A scope's one row. It lists the scope's segments and holds its newest passages."""
+
+import hashlib
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator, Sequence
+from functools import lru_cache
+
+import msgspec
+from msgspec import msgpack
+
+from hydrant.domain.records import Record, encode, stamp
+from hydrant.domain.sessions import derived_id
+from hydrant.ports.blobs import Blobs
+from hydrant.ports.table import Equals, Key, Missing, Put, Row, Table
+from hydrant.retrieval import layout
+from hydrant.retrieval.layout import Summary
+from hydrant.retrieval.passages import Entry
+from hydrant.retrieval.scopes import Scope
+from hydrant.retrieval.segments import Segment
+
+log = logging.getLogger(__name__)
+
+_PARTITION = "index"
+_PAGE = 50
+# An emptied scope's row outlives any writer that is under way, so that no revision is used twice.
+_EMPTY_SECONDS = 86_400
+
+
+class Contents(Record, frozen=True):
+    scope: Scope
+    segments: tuple[Summary, ...] = ()
+    fresh: tuple[Entry, ...] = ()
+
+
+class Head(Record, frozen=True):
+    contents: Contents
+    revision: int = 0
+    token: str = ""
+
+    @property
+    def count(self) -> int:
+        return len(self.contents.fresh) + sum(each.count for each in self.contents.segments)
+
+    def unembedded(self, model: str) -> int:
+        done = sum(each.embedded for each in self.contents.segments if each.model == model)
+        return self.count - done - sum(entry.model == model for entry in self.contents.fresh)
+
+    def segments(self, blobs: Blobs, model: str) -> list[Segment]:
+        """With the fresh passages as one more, which exists only in memory."""
+        found = [Segment(blobs, summary) for summary in self.contents.segments]
+        if self.contents.fresh:
+            found.append(Segment(blobs, *in_memory(msgpack.encode(self.contents.fresh), model)))
+        return found
+
+
+def folder_of(scope: Scope) -> str:
+    return f"{_PARTITION}/{_digest(scope)}"
+
+
+def name_of(scope: Scope) -> str:
+    return f"{scope.agent}#{_digest(scope)}"
+
+
+async def read(table: Table, scope: Scope) -> Head:
+    row = await table.get(_key(scope)) or {}
+    return Head(_contents(row) or Contents(scope), row.get("revision", 0), row.get("token", ""))
+
+
+async def named(table: Table, name: str) -> Head | None:
+    return _head(await table.get(Key(_PARTITION, name)) or {})
+
+
+async def every(table: Table, agent: str | None = None) -> AsyncIterator[Head]:
+    """Those that hold something, or whose emptying was cut short."""
+    after = ""
+    while rows := await table.query(_PARTITION, f"{agent}#" if agent else "", after=after, limit=_PAGE):
+        for row in rows:
+            if head := _head(row):
+                yield head
+        after = rows[-1]["sk"]
+
+
+async def write(table: Table, old: Head, contents: Contents) -> Head:
+    """Raises `ConditionFailed` if somebody else wrote first."""
+    return await _replace(table, old, contents, {"data": msgpack.encode(contents)})
+
+
+async def retire(table: Table, old: Head) -> None:
+    """Leaves a row that does not say whose the scope was."""
+    await _replace(table, old, old.contents, {"expires": int(time.time()) + _EMPTY_SECONDS})
+
+
+async def _replace(table: Table, old: Head, contents: Contents, fields: Row) -> Head:
+    new = Head(contents, old.revision + 1, secrets.token_hex(8))
+    row = {**stamp(contents.scope.agent), "revision": new.revision, "token": new.token, **fields}
+    unchanged = Equals("token", old.token) if old.token else Missing("token")
+    await table.write(Put(_key(contents.scope), row, when=unchanged))
+    return new
+
+
+def _head(row: Row) -> Head | None:
+    return Head(contents, row["revision"], row["token"]) if (contents := _contents(row)) else None
+
+
+def _contents(row: Row) -> Contents | None:
+    try:
+        return msgpack.decode(row["data"], type=Contents) if "data" in row else None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        log.error("The index row %s is damaged, and counts as empty.", row["sk"])
+        return None
+
+
+def _digest(scope: Scope) -> str:
+    return derived_id(encode(scope).decode())
+
+
+def _key(scope: Scope) -> Key:
+    return Key(_PARTITION, name_of(scope))
+
+
+def in_order(entries: Sequence[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (entry.passage.thread, entry.passage.at, entry.passage.order))
+
+
+@lru_cache(maxsize=64)
+def in_memory(fresh: bytes, model: str) -> tuple[Summary, bytes]:
+    name = hashlib.sha256(fresh + model.encode()).hexdigest()
+    return layout.build(name, in_order(msgpack.decode(fresh, type=list[Entry])), model)
