@@ -291,3 +291,14 @@ async def test_whatever_fails_a_chain_ends_and_an_outage_never_hides_a_sound_mod
             assert max(map(asked.count, asked)) <= 3
             if transcript or TOO_LONG not in outcomes:
                 assert bool(result) == (None in outcomes or TOO_LONG in outcomes), (windows, outcomes)
+
+
+@in_virtual_time
+async def test_a_stand_in_that_rejects_everything_does_not_keep_the_first_model_resting(tmp_path):
+    a, b, c = Fake(DOWN), Fake(ModelError("rejected", "HTTP 400: no such effort")), Fake("From c")
+    async with chain(tmp_path, a, b, c) as agent:
+        failed = await agent.ask("one")
+        assert (failed.ending, "b: HTTP 400" in failed.text) == ("failed", True)
+        a.answer = "From a"
+        assert await agent.hear("two") == ["From a"]
+    assert c.requests == []

@@ -71,9 +71,12 @@ class Chain:
                 await self._answered(name, failures)
                 return result
             failures[name] = error
-            # What one provider refuses to take is not put to another.
+            # What a provider refuses goes to no stand-in. A stand-in does not speak for the first, though.
             if error.failure == "rejected" or (error.failure == "overflow" and not roomier):
-                raise _together(failures, error)
+                if error.failure == "overflow" or self._first not in (*waiting, *cut_short):
+                    raise _together(failures, error)
+                waiting, cut_short = [self._first], []
+                continue
             self._rest(name, error)
             if error.failure == "overflow":
                 # If those fail too, the conversation has to shrink. Another request cannot.
@@ -159,9 +162,9 @@ class Chain:
 
 
 def _may_hold_more(other: ModelConfig, full: ModelConfig) -> bool:
-    if other.context_window and full.context_window:
-        return other.context_window > full.context_window
-    return other.model != full.model or other.context_window != full.context_window
+    if other.window and full.window:
+        return other.window > full.window
+    return other.model != full.model or other.window != full.window
 
 
 def _reason(error: ModelError) -> str:
