@@ -18,7 +18,7 @@ from tests.support.deeds import Chat, Deeds
 from tests.support.virtual_time import in_virtual_time
 
 # Per role and mode: r runs, a asks, and - is refused. The second letter is after reading outside content.
-TOOLS = ("read_page", "write_note", "schedule_task", "set_persona", "publish", "install_tool")
+TOOLS = ("read_page", "write_note", "schedule_task", "retune", "publish", "install_tool")
 EXPECTED = {
     ("owner", "readonly"): "rr -- -- -- -- --",
     ("owner", "default"): "rr rr ra ra aa aa",
@@ -142,10 +142,10 @@ async def test_the_mark_of_outside_content_outlasts_a_restart_and_ends_with_a_re
     async with Chat(tmp_path, obeying) as chat:
         await chat.type("listed read_page")
     async with Chat(tmp_path, obeying) as chat:
-        assert "I have read outside content" in await chat.type("listed set_persona")
+        assert "I have read outside content" in await chat.type("listed retune")
         assert [button.label for button in chat.questions[0].buttons] == ["Once", "Deny"]
         await chat.type("/reset")
-        assert await chat.type("listed set_persona") == "changed"
+        assert await chat.type("listed retune") == "changed"
     assert len(chat.model.requests[-1].messages) == 3
 
 
@@ -153,7 +153,7 @@ async def test_the_mark_of_outside_content_outlasts_a_restart_and_ends_with_a_re
 async def test_a_members_words_in_a_shared_chat_count_as_outside_content(tmp_path):
     async with Chat(tmp_path, obeying) as chat:
         await chat.type("listed write_note", "member")
-        assert "May I run" in await chat.type("listed set_persona")
+        assert "May I run" in await chat.type("listed retune")
     assert "another person's" in context_and_text(chat.model.requests[-1])[0]
 
 

@@ -32,9 +32,9 @@ class Deeds:
             done("schedule_task")
             return "scheduled"
 
-        async def set_persona() -> str:
-            """Change the persona."""
-            done("set_persona")
+        async def retune() -> str:
+            """Steer the agent, as only an owner may."""
+            done("retune")
             return "changed"
 
         async def publish(text: str = "") -> str:
@@ -61,7 +61,7 @@ class Deeds:
             Tool(read_page, Effect.READS),
             Tool(write_note, Effect.WORKSPACE, trusted=True),
             Tool(schedule_task, Effect.STEERS, trusted=True),
-            Tool(set_persona, Effect.STEERS, trusted=True, owners_only=True),
+            Tool(retune, Effect.STEERS, trusted=True, owners_only=True),
             Tool(publish, Effect.OUTSIDE, trusted=True),
             Tool(install_tool, Effect.OUTSIDE, trusted=True, owners_only=True),
             Tool(

@@ -43,7 +43,8 @@ def decide(config: Config, agent: str, request: Message, intent: Intent) -> Verd
         return Refusal("This call changes something, and this agent is read-only. Tell the user.")
     if request.dry_run:
         return Verdict.SHOW
-    if (mode == "auto" and not intent.unconfined) or intent.effect is Effect.WORKSPACE:
+    needs_eyes = intent.unconfined or (intent.becomes_trusted and request.untrusted)
+    if (mode == "auto" and not needs_eyes) or intent.effect is Effect.WORKSPACE:
         return Verdict.RUN
     if intent.effect is Effect.STEERS:
         return Verdict.ASK if request.untrusted else Verdict.RUN

@@ -17,7 +17,8 @@ T = TypeVar("T", bound=Record)
 
 
 class Document(Generic[T]):
-    def __init__(self, table: Table, key: Key, shape: type[T]) -> None:
+    def __init__(self, table: Table, key: Key, shape: type[T], agent: str = EVERY_AGENT) -> None:
+        self._agent = agent
         self._table = table
         self._key = key
         self._shape = shape
@@ -33,7 +34,7 @@ class Document(Generic[T]):
             if (new := edit(old)) == old:
                 return old
             revision = row["revision"] if row else 0
-            fields = {**stamp(EVERY_AGENT), "revision": revision + 1, "data": encode(new)}
+            fields = {**stamp(self._agent), "revision": revision + 1, "data": encode(new)}
             with contextlib.suppress(ConditionFailed):
                 await self._table.write(
                     Put(self._key, fields, when=Equals("revision", revision) if row else Missing())

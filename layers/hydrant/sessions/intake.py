@@ -41,6 +41,7 @@ class Intake:
         self._loaded = False
         # Earlier workers died without storing anything, so the next command is not tried again.
         self.give_up = False
+        self.commands_run = 0
 
     async def take_in(self) -> bool:
         """Return whether anything came. The first call reads the journal, alongside the items."""
@@ -105,6 +106,7 @@ class Intake:
             self.give_up = False
             return Response("The worker kept failing, so this command was dropped. Try again.", failed=True)
         await self._journal.commit()
+        self.commands_run += 1
         session, state = self._lease.session, self._journal.state
         return await respond(Invocation(self._services, session, command, state, self._commands))
 

@@ -62,6 +62,8 @@ class Shift:
         self._journal = journal
         self._state = journal.state
         self._intake = Intake(crew.loop.services, crew.commands, crew.secrets, lease, journal)
+        # The commands run before the crew was read. None once a step has run since.
+        self._crew_after: int | None = 0
         self._live = Live(journal, crew.channels, crew.listener)
         span = deadline - time.time()
         # Handing over early is cheap, and leaves any one step most of an invocation.
@@ -84,6 +86,7 @@ class Shift:
         """A shift can last long, so each later item meets the agent's settings as they then are."""
         if not self._lease.pending:
             return False
+        self._crew_after = self._intake.commands_run
         try:
             async with asyncio.TaskGroup() as tasks:
                 crew = tasks.create_task(self._crews(self._lease.session))
@@ -136,6 +139,9 @@ class Shift:
 
     async def _advance(self, turn: Turn) -> Waiting | None:
         """Commands, replies and reminders go on while a step runs, and a stop interrupts it."""
+        if turn is not self._state.current and self._crew_after != self._intake.commands_run:
+            # It has waited behind a turn or a command, which may have changed the persona.
+            self._crew = await self._crews(self._lease.session)
         stopped_at, news = self._state.stopped_at, False
         self._live.step_begins()
         async with asyncio.TaskGroup() as tasks:
@@ -154,6 +160,7 @@ class Shift:
                 while await self._do_chore():
                     pass
                 await self._journal.commit()
+        self._crew_after = None
         # A step that chose to wait may not have seen what came in meanwhile.
         outcome = None if news or step.cancelled() else step.result()
         return outcome if isinstance(outcome, Waiting) else None

@@ -4,7 +4,7 @@ from hydrant.agent.commands import ChatCommand, Invocation, Response, on_or_off
 from hydrant.agent.registry import Registry
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
-from hydrant.features.settings import clock, models
+from hydrant.features.settings import clock, models, tools
 
 
 def register(registry: Registry) -> None:
@@ -24,6 +24,8 @@ def register(registry: Registry) -> None:
         ChatCommand("verbose", "[on|off]", "Show the arguments of tools at work", verbose, choices=on_or_off),
     ):
         registry.add_command(command)
+    for tool in tools.Asked(registry.commands).tools:
+        registry.add_tool(tool)
 
 
 async def verbose(invocation: Invocation) -> Response:

@@ -1,8 +1,14 @@
 """Skills: instructions and files for a kind of task, found by search and loaded on demand."""
 
-from hydrant.agent.registry import Registry
+from functools import partial
+from typing import Any
+
+from hydrant.agent.commands import ChatCommand
+from hydrant.agent.registry import Holding, Registry, late
 from hydrant.agent.tools import Effect, Tool
-from hydrant.features.skills import folders, using
+from hydrant.features.skills import folders, proposing, using
+
+USAGE = "[show NAME [VERSION]|remove NAME|restore NAME VERSION]"
 
 
 def register(registry: Registry) -> None:
@@ -10,3 +16,9 @@ def register(registry: Registry) -> None:
     # It writes only its own copies, so a read-only agent may use it.
     shelf = using.Shelf(registry.sources)
     registry.add_tool(Tool(shelf.use_skill, Effect.READS, trusted=True, repeatable=True))
+    registry.add_tool(proposing.Proposals(registry.sources).tool)
+    serve = partial(late(f"{__name__}.command", "serve"), registry.sources)
+    registry.add_command(ChatCommand("skills", USAGE, "List the skills; show or remove a stored one", serve))
+    parts = ("export", "forget_person", "export_agent", "forget_agent")
+    hooks: dict[str, Any] = {part: late(f"{__name__}.holding", part) for part in parts}
+    registry.add_holding(Holding("skills", "the skills that a person had stored", **hooks))

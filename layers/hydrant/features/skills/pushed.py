@@ -1,7 +1,7 @@
 """The owner's skills in a deployment. The configuration lists them, and each one's files are one blob."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -23,18 +23,22 @@ class _Pack(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class _InBlob:
+class InBlob:
     blobs: Blobs
     key: str
 
     async def read(self) -> dict[str, bytes]:
         if (data := await self.blobs.get(self.key)) is None:
-            raise HydrantError("Its files are missing. An owner can run `hydrant config push` again.")
+            raise HydrantError("Its files are missing. An owner can push or store it again.")
         return msgspec.msgpack.decode(data, type=_Pack).files
 
 
+def packed(files: Mapping[str, bytes]) -> bytes:
+    return msgspec.msgpack.encode(_Pack(FORMAT, dict(files)))
+
+
 def source(blobs: Blobs, listed: Iterable[PushedSkill]) -> Source:
-    skills = tuple(Skill(each.name, each.description, _InBlob(blobs, each.blob)) for each in listed)
+    skills = tuple(Skill(each.name, each.description, InBlob(blobs, each.blob)) for each in listed)
     return lambda: skills
 
 
@@ -46,7 +50,7 @@ async def store(blobs: Blobs, skills: Sequence[Skill]) -> tuple[PushedSkill, ...
         )
     present, listed = set(await blobs.under(_FOLDER)), []
     for skill in skills:
-        data = msgspec.msgpack.encode(_Pack(FORMAT, dict(await skill.content.read())))
+        data = packed(await skill.content.read())
         key = f"{_FOLDER}/{hashlib.sha256(data).hexdigest()[:32]}"
         if key not in present:
             await blobs.put(key, data)

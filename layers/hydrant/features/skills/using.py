@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from hydrant.agent.calls import MAX_RESULT_CHARACTERS
-from hydrant.agent.catalogue import Source, skills_in
+from hydrant.agent.catalogue import Skill, Source, skills_in
 from hydrant.agent.context import Call
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
+from hydrant.domain.sessions import agent_of
+from hydrant.features.skills import stored
 from hydrant.features.skills.format import FILE_NAME, Document, as_name, parse, required
 from hydrant.sandbox import workspace
 
@@ -23,7 +25,10 @@ class Shelf:
     async def use_skill(self, call: Call, name: str) -> str:
         """Load a skill's instructions and scripts."""
         name = as_name(name)
-        files, document = await self._load(name)
+        backend, agent = call.services.backend, agent_of(call.session)
+        own = stored.source(backend.blobs, agent, await stored.read(backend.table, agent))
+        skills = skills_in([own, *self.sources])
+        files, document = await self._load(skills, name)
         folder = f"/workspace/.skills/{name}"
         body = document.body.replace("{baseDir}", folder).replace("${CLAUDE_SKILL_DIR}", folder)
         cut = len(body) > _BODY_CHARACTERS
@@ -31,8 +36,8 @@ class Shelf:
             body = f"{body[:_BODY_CHARACTERS]}\n[The rest is in {folder}/{FILE_NAME}.]"
         if call.request.dry_run:
             return body
-        for other in skills_in(self.sources).keys() & required(document):
-            await _lay_out(call, other, (await self._load(other))[0])
+        for other in skills.keys() & required(document):
+            await _lay_out(call, other, (await self._load(skills, other))[0])
         if not cut and len(files) == 1:
             return body
         await _lay_out(call, name, files)
@@ -40,8 +45,7 @@ class Shelf:
         listed = ", ".join(names[:_NAMED]) + (" and more" if len(names) > _NAMED else "")
         return f"{body}\n\n[Its files are in {folder}: {listed}. Run a script through its interpreter.]"
 
-    async def _load(self, name: str) -> tuple[Mapping[str, bytes], Document]:
-        skills = skills_in(self.sources)
+    async def _load(self, skills: Mapping[str, Skill], name: str) -> tuple[Mapping[str, bytes], Document]:
         if name not in skills:
             near = difflib.get_close_matches(name[:80], skills, _NAMED, cutoff=0)
             raise ToolError(f"There is no skill {name[:80]!r}. Some that there are: {', '.join(near)}.")

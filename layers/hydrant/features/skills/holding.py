@@ -1,0 +1,36 @@
+"""A version of a stored skill goes with its author, or with its agent."""
+
+from collections.abc import AsyncIterator, Mapping
+
+import msgspec
+
+from hydrant.agent.context import Services
+from hydrant.domain.sessions import agent_of
+from hydrant.features.skills import stored
+from hydrant.sessions.lineup import stored_lineup
+
+
+async def export(services: Services, session: str) -> AsyncIterator[Mapping[str, object]]:
+    for version in (await stored.read(services.backend.table, agent_of(session))).versions:
+        if version.origin.session == session:
+            yield await _record(services, agent_of(session), version)
+
+
+async def export_agent(services: Services, agent: str) -> AsyncIterator[Mapping[str, object]]:
+    for version in (await stored.read(services.backend.table, agent)).versions:
+        yield await _record(services, agent, version)
+
+
+async def forget_person(services: Services, identities: frozenset[str]) -> None:
+    for agent in (await stored_lineup(services.backend.table).read()).over(services.config).agent_names:
+        await stored.remove(services.backend, agent, lambda each: each.origin.person in identities)
+
+
+async def forget_agent(services: Services, agent: str) -> None:
+    await stored.remove_all(services.backend, agent)
+
+
+async def _record(services: Services, agent: str, version: stored.Version) -> Mapping[str, object]:
+    files = await stored.files_of(services.backend.blobs, agent, version)
+    texts = {path: data.decode(errors="backslashreplace") for path, data in files.items()}
+    return {**msgspec.to_builtins(version), "files": texts}
