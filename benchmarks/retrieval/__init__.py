@@ -1,0 +1,1 @@
+"""How much the index finds, and how fast."""
