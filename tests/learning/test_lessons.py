@@ -10,7 +10,9 @@ from hydrant.domain.inbox import CallResult
 from hydrant.features.learning import lessons
 from hydrant.features.learning.attempts import failures_in
 from hydrant.features.learning.corrections import is_correction
-from tests.support.agent import calls, context_and_text
+from hydrant.ports.table import Update
+from hydrant.sessions import keys, orders
+from tests.support.agent import SESSION, calls, context_and_text
 from tests.support.doing import Doing
 
 LATER, ROOM = "main:named:later", "main:named:room"
@@ -31,7 +33,8 @@ def shell_steps(*runs):
     steps = []
     for seq, (command, output) in enumerate(runs):
         reply = calls(("shell", {"command": command}))
-        call = CallState(str(seq), reply.message.calls[0], started=True, result=CallResult(str(seq), output))
+        result = CallResult(str(seq), output, failed=output.endswith("]"))
+        call = CallState(str(seq), reply.message.calls[0], started=True, result=result)
         steps.append(Step(seq, reply, [call]))
     return steps
 
@@ -152,3 +155,29 @@ async def test_only_an_owners_hard_task_is_told_of_skills_once_and_with_no_furth
             await agent.say("Work", *steps, who=who, session=session)
             assert sum(each.about == "skill" for each in await agent.events(ev.Briefed, session)) == times
             assert len(agent.model.requests) - before == len(steps) + 1
+
+
+async def test_an_erased_person_leaves_no_lesson_and_no_quote_of_one(tmp_path):
+    async with Doing(tmp_path, TOOLS) as agent:
+        room = {"session": ROOM, "shared": True}
+        await agent.say("Deploy the zebra", WRONG, RIGHT, who="bob", **room)
+        await agent.say("/reset", **room)
+        assert "zebra" in await agent.say("Go", WRONG, **room)
+        assert "zebra" in await agent.say("/lessons", **room)
+        await orders.place(agent.backend, ROOM, orders.Order("person", "owner", people=frozenset({"bob"})))
+        await agent.settle()
+        assert "zebra" not in await agent.say("/lessons", **room)
+        assert not [each for each in await agent.events(ev.Briefed, ROOM) if "zebra" in each.text]
+
+
+async def test_a_lesson_that_an_erasure_has_overtaken_is_taken_back(tmp_path, monkeypatch):
+    add = lessons.Lessons.add
+
+    async def late(self, *arguments):
+        await agent.backend.table.update(Update(keys.head(SESSION), set={"erased": 1}))
+        return await add(self, *arguments)
+
+    monkeypatch.setattr(lessons.Lessons, "add", late)
+    async with Doing(tmp_path, TOOLS) as agent:
+        await agent.say("Deploy the shop", WRONG, RIGHT)
+        assert await agent.say("/lessons") == "There are no lessons here."

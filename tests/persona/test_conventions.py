@@ -4,7 +4,8 @@ from hydrant.config.allowlist import FILE_NAME, Allowlist, write_allowlist
 from hydrant.domain import events as ev
 from hydrant.features.persona.folders import MAX_CHARACTERS, MAX_FILES
 from hydrant.sandbox import workspace
-from tests.support.agent import SESSION, context_and_text
+from tests.support import roles
+from tests.support.agent import SESSION, Agent, context_and_text
 from tests.support.doing import Doing
 from tests.support.sandboxes import stop_all
 
@@ -118,3 +119,17 @@ async def test_what_is_sent_is_bounded_and_a_denied_path_stays_unread(tmp_path):
         assert top.text.endswith("Read the file for the rest.")
         assert len(others) == MAX_FILES - 1
         assert "Rule 1" not in agent.sent
+
+
+async def test_the_guarded_loops_roles_are_shown_it_in_later_steps_and_turns(tmp_path):
+    model = roles.Roles(
+        planner=[roles.plan("look", "look again")],
+        executor=[roles.call("list_files", path="."), roles.call("glob", pattern="*.md")],
+        judge=[roles.verdict("CONTINUE", step_done=True), roles.verdict("FINAL", step_done=True)],
+    )
+    async with Agent(tmp_path, model, **roles.GUARDED) as agent:
+        await put(agent, {"AGENTS.md": "Indent with tabs."})
+        await agent.ask("Look")
+        assert model.prompt("executor", 1).count("Indent with tabs") == 1
+        await agent.ask("Once more")
+        assert "Indent with tabs" in model.prompt("planner").partition("# Notes")[2]

@@ -19,6 +19,9 @@ class Doing(Agent):
     def _next(self, request):
         return calls(self.steps.pop(0)) if self.steps else "|".join(results(request)) or "Done."
 
+    async def settle(self):
+        await self._pump.settle()
+
     async def post(self, text, *steps, who="owner", session=SESSION, shared=False, **rights):
         """Each step is a tool and its arguments. `who` is a role, or a member's name."""
         self.steps += steps
@@ -30,13 +33,13 @@ class Doing(Agent):
     async def say(self, text, *steps, session=SESSION, **more):
         """The answer, which repeats the last result, once all that follows it is done."""
         reply = await self.reply(await self.post(text, *steps, session=session, **more), session)
-        await self._pump.settle()
+        await self.settle()
         return reply.text
 
     async def asked_to(self, text, *steps, session=SESSION, **more):
         """The turn, and the question that it waits on."""
         turn = await self.post(text, *steps, session=session, **more)
-        await self._pump.settle()
+        await self.settle()
         *_, question = (each for each in await self.events(ev.Reply, session) if each.approval)
         assert question.turn == turn
         return turn, question.text

@@ -79,7 +79,7 @@ class Compacted(Record, frozen=True, tag="compacted"):
     """A summary takes the place of the one before, and of what the new epoch that follows leaves out."""
 
     turn: str
-    text: str
+    text: str  # empty where not even the summary before would fit
     since: int  # it may hold the words of any entry from here on
     requests: int  # how many it stands for
     keep_from: int
@@ -234,6 +234,8 @@ class Briefed(Record, frozen=True, tag="briefed"):
     about: str  # by these two, its sender knows what the model has been told
     version: str = ""
     untrusted: bool = False
+    standing: bool = False  # it holds for later turns too
+    quotes: tuple[str, ...] = ()  # as for a turn's start
 
 
 class Reply(Record, frozen=True, tag="reply"):

@@ -59,7 +59,13 @@ class Strands:
                 self._summaries[entry.seq] = since
                 self.frame.append(entry.seq)
                 return
-            case ev.Received(item=Message()) | ev.TurnStarted() | ev.ModelReplied() | ev.ToolFinished():
+            case (
+                ev.Received(item=Message())
+                | ev.TurnStarted()
+                | ev.ModelReplied()
+                | ev.ToolFinished()
+                | ev.Briefed()
+            ):
                 self._shown.add(entry.seq)
             case (
                 ev.EpochStarted()
@@ -99,6 +105,9 @@ class Strands:
             case ev.Received(item=Request() as request):
                 strand.request = replace(request, text="")
                 self._command = strand if isinstance(request, Command) else self._command
+            case ev.Briefed(quotes=quotes):
+                for person in quotes:
+                    self.remarks[person].append(seq)
             case ev.TurnStarted(quotes=quotes):
                 for person in quotes:
                     self.remarks[person].append(seq)

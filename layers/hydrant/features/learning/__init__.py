@@ -10,7 +10,7 @@ _ORDER = 21  # after a compaction, and before anything that asks a model
 
 def register(registry: Registry) -> None:
     registry.add_tool(tools.NOTE_LESSON)
-    summary = "List or remove what I learned from failures and corrections"
+    summary = "List or remove lessons"
     registry.add_command(ChatCommand("lessons", USAGE, summary, late(f"{__name__}.command", "serve")))
     registry.add_stage(hooks.advise, _ORDER)
     registry.add_follow_up(hooks.learn)

@@ -28,7 +28,6 @@ _LOOKING = frozenset(
     )
 )
 _INTERPRETED = {"shell": "command", "python": "code"}
-_EXIT = re.compile(r"\[exit code -?\d+\]\Z")
 _TELLING = re.compile(
     r"error|exception|fatal|fail|denied|not found|no such|cannot|can't|unable|invalid|unknown|missing", re.I
 )
@@ -90,12 +89,12 @@ def attempts_in(steps: Sequence[Step]) -> Iterator[Attempt]:
     """Without the calls that a person or the policy held back."""
     for step in steps:
         for call in step.calls:
-            if not (result := call.result) or call.withheld or result.content == UNKNOWN_OUTCOME:
+            if not call.started or not (result := call.result) or result.content == UNKNOWN_OUTCOME:
                 continue
             tool, arguments = _meant(call.call)
-            if call.started and tool not in _LOOKING:
-                failed = result.is_error or (tool == "shell" and _EXIT.search(result.content[-30:]))
-                yield Attempt(step.seq, tool, arguments, _telling_line(result.content) if failed else None)
+            if not call.withheld and tool not in _LOOKING:
+                error = None if result.worked else _telling_line(result.content)
+                yield Attempt(step.seq, tool, arguments, error)
 
 
 def failures_in(steps: Sequence[Step]) -> list[Failure]:

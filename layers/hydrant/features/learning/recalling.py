@@ -21,7 +21,6 @@ async def on_errors(work: Work, topics: Sequence[str]) -> list[ev.Briefed]:
         about, version = f"lesson:{lesson.passage.id}", str(lesson.passage.at)
         text = f"Hydrant: this error has come before.\n{as_data(lesson.passage.text)}"
         if (about, version) not in told and (room := room - len(text.encode())) >= 0:
-            events.append(
-                ev.Briefed(turn.request.id, text, about, version, lessons.memories.is_outside(lesson))
-            )
+            marked, author = lessons.memories.is_outside(lesson), lesson.passage.meta["by"]
+            events.append(ev.Briefed(turn.request.id, text, about, version, marked, quotes=(author,)))
     return events

@@ -13,6 +13,6 @@ def register(registry: Registry) -> None:
     registry.add_tool(Tool(soul.show_persona, Effect.READS, owners_only=True, trusted=True, repeatable=True))
     for change in (soul.set_persona, soul.clear_persona):
         registry.add_tool(Tool(change, Effect.STEERS, owners_only=True, trusted=True, repeatable=True))
-    summary = "Show, set or clear this agent's persona"
+    summary = "Show or set the persona"
     registry.add_command(ChatCommand("persona", soul.USAGE, summary, soul.command, "owner"))
     registry.add_stage(conventions.brief, _ORDER)

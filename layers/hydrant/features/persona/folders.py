@@ -97,7 +97,7 @@ class Search:
         turn, known = self._work.turn.request.id, self._told.get(about, "")
         if not file:
             gone = f"The conventions of {_shown(about.removeprefix(ABOUT))} are gone, and no longer apply."
-            return ev.Briefed(turn, gone, about) if known else None
+            return ev.Briefed(turn, gone, about, standing=True) if known else None
         if (file.digest and file.digest == known) or len(self._sent | {about}) > MAX_FILES:
             return None
         data = await files.get(file.path, most=_READ_BYTES) or b""
@@ -110,7 +110,7 @@ class Search:
             as_data(text[: self._room]),
             *["Only its start is shown. Read the file for the rest."] * (len(text) > self._room),
         ]
-        return ev.Briefed(turn, "\n".join(lines), about, version, untrusted=True)
+        return ev.Briefed(turn, "\n".join(lines), about, version, untrusted=True, standing=True)
 
     def _names(self, name: str) -> bool:
         """Also as the end of a repository's address, which is how a clone gets its name."""

@@ -37,7 +37,7 @@ class Asked:
         return await call.command(self.commands, "usage", by)
 
     async def chat_timezone(self, call: Call, to: str = "") -> str:
-        """Show this chat's time zone (timezone), or set or change it `to` a city, an offset or "default"."""
+        """Show this chat's time zone (timezone), or set or change it `to` a place, an offset or "default"."""
         return await self._setting(call, "timezone", to)
 
     async def chat_model(self, call: Call, to: str = "") -> str:

@@ -18,7 +18,7 @@ def register(registry: Registry) -> None:
     registry.add_tool(Tool(shelf.use_skill, Effect.READS, trusted=True, repeatable=True))
     registry.add_tool(proposing.Proposals(registry.sources).tool)
     serve = partial(late(f"{__name__}.command", "serve"), registry.sources)
-    registry.add_command(ChatCommand("skills", USAGE, "List the skills; show or remove a stored one", serve))
+    registry.add_command(ChatCommand("skills", USAGE, "List or remove skills", serve))
     parts = ("export", "forget_person", "export_agent", "forget_agent")
     hooks: dict[str, Any] = {part: late(f"{__name__}.holding", part) for part in parts}
     registry.add_holding(Holding("skills", "the skills that a person had stored", **hooks))

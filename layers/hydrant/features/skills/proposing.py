@@ -44,8 +44,8 @@ class Proposals:
         instructions: Annotated[str, Meta(min_length=1, description="Steps and pitfalls, in Markdown")],
         files: Annotated[dict[str, str], Meta(description="Text by path, as scripts/run.py")] | None = None,
     ) -> str:
-        """Propose saving a procedure as a new skill, or a new version of a learned one, for an owner to
-        approve. Every chat can load it, so leave out private details."""
+        """Propose to save a procedure as a skill, or to update a learned one. An owner approves. It is
+        shared, so omit private details."""
         request = call.request
         origin = stored.Origin(call.id, request.person, call.session, request.untrusted)
         packed = self._files(name, description, instructions, files)
