@@ -1,5 +1,6 @@
 """Approvals. Each is one row that leaves `pending` once, so it is single use and outlives any worker."""
 
+import asyncio
 import contextlib
 import time
 
@@ -57,6 +58,11 @@ def prefix_of(root: str, turn: str) -> str:
     return derived_id(root, turn)[:4]
 
 
+def _listing(agent: str, until: int = 0) -> str:
+    """How the rows start that list an agent's approvals by their end. No id starts so."""
+    return f"open#{agent}#{f'{until:012d}#' if until else ''}"
+
+
 class UnknownApproval(HydrantError):
     pass
 
@@ -78,8 +84,12 @@ class Approvals:
         fields = msgspec.to_builtins(approval) | {"scopes": list(approval.scopes), "status": "pending"}
         del fields["sk"]
         row = {**stamp(agent_of(approval.session)), **fields, "expires": approval.until + _REMEMBER_SECONDS}
+        listed = Key(PARTITION, _listing(agent := agent_of(approval.session), approval.until) + approval.id)
         with contextlib.suppress(ConditionFailed):
-            await self._table.write(Put(Key(PARTITION, approval.id), row, when=Missing()))
+            await self._table.write(
+                Put(Key(PARTITION, approval.id), row, when=Missing()),
+                Put(listed, {**stamp(agent), "expires": approval.until}),
+            )
 
     async def find(self, approval_id: str) -> Approval | None:
         """One whose time is up is marked so first."""
@@ -92,10 +102,10 @@ class Approvals:
         return approval
 
     async def pending(self, agent: str) -> list[Approval]:
-        rows = [row for row in await self._table.query(PARTITION) if row["agent"] == agent]
-        found = msgspec.convert(rows, list[Approval])
-        waiting = [each for each in found if each.status == "pending" and each.until > time.time()]
-        return sorted(waiting, key=lambda approval: approval.until)
+        """The one that runs out first comes first. Those whose time is up are not read."""
+        rows = await self._table.query(PARTITION, _listing(agent), after=_listing(agent, int(time.time())))
+        found = await asyncio.gather(*(self.find(row["sk"].rpartition("#")[2]) for row in rows))
+        return [each for each in found if each and each.status == "pending"]
 
     async def task_scopes(self, root: str, turn: str) -> set[str]:
         """What was approved for a root turn's task, whichever of its sessions asked."""

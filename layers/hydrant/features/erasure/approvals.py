@@ -32,7 +32,8 @@ async def forget_person(services: Services, identities: frozenset[str]) -> None:
 
 
 async def _delete(table: Table, doomed: Callable[[Row], bool]) -> None:
-    for row in filter(doomed, await table.query(PARTITION)):
+    # The other rows only list those that are open, and expire with them.
+    for row in filter(doomed, (row for row in await table.query(PARTITION) if "session" in row)):
         await table.write(Delete(Key(PARTITION, row["sk"])))
 
 
