@@ -93,7 +93,7 @@ def test_a_key_works_until_it_is_removed_and_is_never_stored(served):
 def test_every_session_route_needs_a_key(served, authorization):
     headers = {"Authorization": authorization} if authorization else {}
     for route in ROUTES:
-        path = route.path.format(name="default", turn="turn", id="id")
+        path = route.path.format(name="default", turn="turn", id="id", action="pause")
         answer = served.request(route.method, path, key="", headers=headers)
         assert answer.status_code == (401 if path.startswith("/v1") else 200)
 

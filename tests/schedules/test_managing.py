@@ -8,16 +8,17 @@ from hydrant.agent.context import Call
 from hydrant.agent.tools import Effect, Tool
 from hydrant.config.reader import read_config
 from hydrant.domain import events as ev
-from hydrant.domain.errors import ConfigError
+from hydrant.domain.errors import ConfigError, HydrantError
 from hydrant.domain.inbox import Message
 from hydrant.domain.jobs import Order
 from hydrant.features.erasure.forgetting import Plan, forget, plan_for
 from hydrant.features.schedules.book import Book
 from hydrant.features.schedules.store import Author
-from hydrant.sessions import door
+from hydrant.sandbox import checks
+from hydrant.sessions import door, orders
 from hydrant.sessions.roster import Roster, stored_roster
 from tests.schedules.clockwork import ALICE, BOB, CAROL, DAY, HOUR, Clockwork, id_in, script
-from tests.support.agent import CHAT, OWNER, SESSION, Agent, until
+from tests.support.agent import CHAT, MODELS, OWNER, SESSION, Agent, until
 from tests.support.virtual_time import in_virtual_time
 from tests.support.web_site import Answer, WebSite
 
@@ -35,6 +36,14 @@ async def publish(call: Call) -> str:
 
 
 TOOLS = [Tool(read_page, Effect.READS), Tool(publish, Effect.OUTSIDE, trusted=True)]
+
+
+async def run_now(book, job):
+    count = len(await book.runs(job, 9))
+    await dataclasses.replace(book, author=Author(f"look{count}", "terminal", OWNER)).control(job.id, "run")
+    while len(runs := await book.runs(job, 9)) == count or runs[0].state == "running":  # noqa: ASYNC110
+        await asyncio.sleep(0.02)
+    return runs[0].state
 
 
 @in_virtual_time
@@ -169,6 +178,59 @@ async def test_an_owner_who_moves_a_members_task_lends_it_no_rights(tmp_path):
 
 
 @in_virtual_time
+async def test_a_members_job_gets_no_dearer_model_and_no_budget_of_its_own(tmp_path):
+    models = dict.fromkeys(("main", "small", "large"), MODELS["main"])
+    async with Clockwork(tmp_path, models=models, tiers={"primary": "main", "fast": "small"}) as world:
+
+        async def order(who, **more):
+            arguments = json.dumps({"when": "+1h", "prompt": "work", **more})
+            return await world.type(f"call schedule_job {arguments}", who, session=f"main:named:{who[-1]}")
+
+        assert "Only an owner can give a job the model large" in await order(BOB, model="large")
+        assert "Only an owner can give a job a budget" in await order(BOB, budget="off")
+        assert id_in(await order(BOB, model="fast"))
+        assert id_in(await order(ALICE, model="large", budget="$9"))
+
+
+@in_virtual_time
+async def test_no_grant_goes_to_steps_that_a_member_could_replace(tmp_path):
+    pipelines = {"news": {"steps": [{"name": "read", "task": "gather news"}]}}
+    async with Clockwork(tmp_path, agents={"main": {"pipelines": pipelines}}) as world:
+        job = id_in(await world.type("/schedule pipeline news daily 09:00", BOB))
+        book = Book.of(world.runtime.services, Author("edit", ALICE, OWNER), SESSION)
+        with pytest.raises(HydrantError, match="takes no grants"):
+            await book.edit(job, Order(allow=("tool:publish",)))
+
+
+@in_virtual_time
+async def test_a_page_is_not_watched_for_a_single_look(tmp_path):
+    async with Clockwork(tmp_path) as world:
+        told = await world.call("schedule", when="+1h", prompt="report", check="http://127.0.0.1:9/")
+        assert "must repeat" in told
+
+
+@in_virtual_time
+async def test_a_declared_job_goes_on_after_its_chat_is_erased(tmp_path):
+    tea = {"when": "every 1h", "to": "session:test", "text": "Tea"}
+    async with Clockwork(tmp_path, schedules={"jobs": {"tea": tea}}) as world:
+        await world.runtime.sweep()
+        await world.run_for(1.5 * HOUR)
+        await orders.place(world.backend, SESSION, orders.Order("session", "terminal"))
+        await world.run_for(2 * HOUR)
+        assert await world.states() == ["delivered"] * 2
+
+
+async def test_a_command_check_wakes_the_model_only_when_it_prints(tmp_path):
+    async with Agent(tmp_path, script) as agent:
+        book = Book.of(agent.runtime.services, Author("made", "terminal", OWNER), SESSION)
+        check = "test -e seen && echo Disk full; touch seen"
+        job = await book.add(Order("daily 09:00", prompt="report", check=check), SESSION, CHAT)
+        assert [await run_now(book, job), await run_now(book, job)] == ["no news", "delivered"]
+        [request] = agent.model.requests
+        assert "\nDisk full" in request.messages[0].text
+
+
+@in_virtual_time
 async def test_a_saved_pipeline_runs_on_a_schedule(tmp_path):
     pipelines = {"news": {"steps": [{"name": "read", "task": "gather news"}]}}
     async with Agent(tmp_path, script, owners=[ALICE], agents={"main": {"pipelines": pipelines}}) as agent:
@@ -257,13 +319,7 @@ async def test_a_check_wakes_the_model_only_when_its_page_has_changed(tmp_path):
             job = await book.add(Order("daily 09:00", prompt="report", check=site.url), SESSION, CHAT)
 
             async def look():
-                count = len(await book.runs(job, 9))
-                await dataclasses.replace(book, author=Author(f"look{count}", "terminal", OWNER)).control(
-                    job.id, "run"
-                )
-                while len(runs := await book.runs(job, 9)) == count or runs[0].state == "running":  # noqa: ASYNC110
-                    await asyncio.sleep(0.02)
-                return runs[0].state, len(agent.model.requests)
+                return await run_now(book, job), len(agent.model.requests)
 
             assert [await look(), await look()] == [("no news", 0)] * 2
             site.routes["/"] = Answer("Price: 8", "text/plain")
@@ -272,6 +328,14 @@ async def test_a_check_wakes_the_model_only_when_its_page_has_changed(tmp_path):
             site.routes.clear()
             assert await look() == ("failed", 1)
             await until(lambda: "status 404" in agent.chat.texts[-1])
+
+            async def watched():
+                await agent.runtime.sweep()
+                return [page["url"] async for page in checks.HOLDING.export(agent.runtime.services, SESSION)]
+
+            assert await watched() == [site.url]
+            await book.control(job.id, "cancel")
+            assert await watched() == []
 
 
 @in_virtual_time

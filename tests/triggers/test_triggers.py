@@ -15,6 +15,7 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Message, Rights
 from hydrant.domain.sessions import errand_session
+from hydrant.ports.models import ModelError
 from hydrant.sessions import directory, orders
 from hydrant.sessions.roster import Roster, stored_roster
 from hydrant.wiring.serve import _ingress
@@ -190,6 +191,31 @@ async def test_an_owner_makes_lists_and_removes_a_trigger_in_a_chat(agent):
     assert (await agent.post("my-ci", b"red", bearer))[0] == 401
     assert await agent.backend.secrets.names() == []
     assert secret not in repr(await agent.runtime.feed.entries(SESSION, limit=1000))
+
+
+async def test_a_trigger_that_keeps_failing_is_paused_until_an_owner_resumes_it(tmp_path):
+    def script(request):
+        if "broken" in request.messages[0].text:
+            raise ModelError("denied", "The key was revoked.")
+        return "Noted."
+
+    async def told(agent):
+        return [each.text for each in await agent.events(ev.Reply) if "in a row" in each.text]
+
+    async with Hooked(tmp_path, script, triggers=TRIGGERS, schedules={"failures": 2}) as agent:
+        for count, body in enumerate([b"broken 1", b"fine", b"broken 2", b"broken 3"], 1):
+            assert await agent.post("repo", body, signed(body)) == (202, "accepted")
+            await agent.answers(count)
+        async with asyncio.timeout(60):
+            while not await told(agent):  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+        status, why = await agent.post("repo", b"later", signed(b"later"))
+        assert (status, "is paused" in why, len(agent.model.requests)) == (429, True, 4)
+        assert (await agent.type("/triggers")).count("[paused] ") == 1
+        assert "takes events again" in await agent.type("/triggers resume repo")
+        assert await agent.post("repo", b"later", signed(b"later")) == (202, "accepted")
+        assert (await agent.answers(5))[-1].text == "Noted."
+        assert len(await told(agent)) == 1
 
 
 async def test_a_trigger_stops_with_its_makers_rights_and_goes_with_its_chat(agent):

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Mapping
 from datetime import datetime
+from typing import get_args
 from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
 from hydrant.config.schema import Config
+from hydrant.config.sections import Tier
 from hydrant.domain.inbox import Run
 
 
@@ -23,6 +25,10 @@ def for_chat(config: Config, settings: Mapping[str, str]) -> Config:
     return config
 
 
+def loop_of(config: Config, agent: str, settings: Mapping[str, str]) -> str:
+    return settings.get("loop") or config.agent(agent).loop
+
+
 def for_run(config: Config, run: Run | None) -> Config:
     """An errand's own limits."""
     if run and run.budget:
@@ -36,6 +42,12 @@ def costs_no_more(config: Config, name: str) -> bool:
     """Whether a model is known to be no dearer than the primary one. A member may choose only such."""
     price, usual = config.models[name].price, config.model().price
     return bool(price and usual and price.input <= usual.input and price.output <= usual.output)
+
+
+def is_open_to_members(config: Config, name: str) -> bool:
+    """For a sub-agent or a job. The owners pay, so those are no way to a model that /model would refuse."""
+    tiers = map(config.model_name, get_args(Tier))
+    return name not in config.models or name in tiers or costs_no_more(config, name)
 
 
 def local_time(zone: ZoneInfo) -> str:

@@ -22,7 +22,7 @@ from hydrant.domain.jobs import Action, Order
 from hydrant.domain.records import encode
 from hydrant.features.schedules import wording
 from hydrant.features.schedules.arming import Relay
-from hydrant.features.schedules.book import Book, is_shared
+from hydrant.features.schedules.book import Book
 from hydrant.features.schedules.store import Author
 from hydrant.features.schedules.views import job_view, run_view
 from hydrant.sessions import places
@@ -113,7 +113,7 @@ def add(when: str, to: str, **options: Any) -> None:
 
     async def added(book: Book) -> str:
         place = places.find(book.config, chosen_agent(), to)
-        return wording.confirmed(await book.add(_order(when=when, **options), *place, is_shared(place.to)))
+        return wording.confirmed(await book.add(_order(when=when, **options), *place, place.is_shared))
 
     _print(added)
 

@@ -31,7 +31,7 @@ from hydrant.wiring.aws_config import StoredConfig
 @config_option
 @remote_option
 def command() -> None:
-    """Add, list, try and remove the webhooks and events that start a task."""
+    """Add, list, try, resume and remove the webhooks and events that start a task."""
 
 
 @command.command()
@@ -67,9 +67,10 @@ def add(name: str, to: str, **given: Any) -> None:
 @remote_option
 def list_triggers() -> None:
     """Show each trigger's way in, chat, grants and prompt."""
-    hooks = asyncio.run(asyncio.run(_known(open_backend())).all())
-    for hook in hooks:
-        click.echo(hook.line)
+    known = asyncio.run(_known(open_backend()))
+    hooks = asyncio.run(known.all())
+    for line in asyncio.run(known.lines(hooks)):
+        click.echo(line)
     if not hooks:
         click.echo("There are no triggers. Make one with `hydrant triggers add`.", err=True)
 
@@ -81,8 +82,19 @@ def list_triggers() -> None:
 def remove(name: str) -> None:
     """Remove a trigger, and stop its runs."""
     backend = open_backend()
-    asyncio.run(triggers.remove(backend, asyncio.run(_named(backend, name))))
+    _, hook = asyncio.run(_named(backend, name))
+    asyncio.run(triggers.remove(backend, hook))
     click.echo(f"Removed the trigger {name}.")
+
+
+@command.command()
+@click.argument("name")
+@config_option
+@remote_option
+def resume(name: str) -> None:
+    """Have a trigger take events again, after it was paused for failing."""
+    known, hook = asyncio.run(_named(open_backend(), name))
+    click.echo(asyncio.run(known.resume(hook)))
 
 
 @command.command()
@@ -91,9 +103,9 @@ def remove(name: str) -> None:
 @config_option
 @remote_option
 def fire(name: str, event: BinaryIO) -> None:
-    """Hand a trigger the JSON object in EVENT, or on standard input, as an EventBridge rule would."""
+    """Hand a trigger the JSON object in EVENT, or on standard input, as if its rule had matched."""
     backend = open_backend()
-    hook = asyncio.run(_named(backend, name))
+    known, hook = asyncio.run(_named(backend, name))
     if len(data := event.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise HydrantError(f"An event can have at most {MAX_BYTES:,} bytes.")
     try:
@@ -102,11 +114,14 @@ def fire(name: str, event: BinaryIO) -> None:
         raise HydrantError(f"The event is not JSON: {error}") from None
     if not isinstance(parsed, dict):
         raise HydrantError('The event must be a JSON object, such as {"id": "1", "detail": {}}.')
-    if not asyncio.run(triggers.fire_event(Inbox(backend.table, backend.blobs, backend.rings), hook, parsed)):
+    inbox = Inbox(backend.table, backend.blobs, backend.rings)
+    if not asyncio.run(triggers.fire_event(known, inbox, hook, parsed)):
         click.echo("An event with that id came before, so nothing was started.")
         return
     when = "" if is_remote() else " It runs while `hydrant serve` does."
     click.echo(f"Accepted. The answer goes to {hook.place.session}.{when}")
+    if hook.trigger.pattern:
+        click.echo("Its pattern was not applied. `aws events test-event-pattern` tries one.", err=True)
 
 
 async def _known(backend: Backend) -> Triggers:
@@ -114,7 +129,8 @@ async def _known(backend: Backend) -> Triggers:
     return Triggers(backend.table, (await stored_lineup(backend.table).read()).over(config))
 
 
-async def _named(backend: Backend, name: str) -> Hook:
-    if not (hook := await (await _known(backend)).find(name)):
+async def _named(backend: Backend, name: str) -> tuple[Triggers, Hook]:
+    known = await _known(backend)
+    if not (hook := await known.find(name)):
         raise HydrantError(f"There is no trigger {name[:64]!r}. `hydrant triggers list` shows the names.")
-    return hook
+    return known, hook

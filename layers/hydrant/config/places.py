@@ -16,6 +16,11 @@ class Place(NamedTuple):
     session: str
     to: Address | None  # None: people read the session's feed
 
+    @property
+    def is_shared(self) -> bool:
+        """For a chat that is only named. Just Telegram's ids show that one is private."""
+        return bool(self.to and (self.to.channel != "telegram" or self.to.chat.startswith("-")))
+
 
 def place_of(written: str, agent: str, platforms: Mapping[str, str]) -> Place:
     """`platforms` has that of each of the agent's bots, by its name."""

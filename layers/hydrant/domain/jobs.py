@@ -1,6 +1,7 @@
 """What a scheduled job is to do and when, as it is asked for and as it is kept."""
 
 import itertools
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field, structs
@@ -105,11 +106,20 @@ class Order(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         return time_words.checked(structs.replace(old, zone=zone, hours=hours), now) if changed else old
 
 
+def is_url(check: str) -> bool:
+    """Any other check is a command."""
+    return bool(re.fullmatch(r"https?://[^\s/]+\S*", check))
+
+
 def _check(plan: Plan, now: float, shortest: int) -> None:
     if plan.text and (plan.allow or plan.check or plan.model or plan.budget or plan.silent):
         raise HydrantError("A reminder only sends its text. For a task, give prompt in place of text.")
     if plan.inputs and not plan.pipeline:
         raise HydrantError("Only a pipeline takes inputs.")
+    if is_url(plan.check) and not plan.timing.repeats:
+        raise HydrantError(
+            "The first look at a page is only a baseline, so a job that checks one must repeat."
+        )
     gaps = (b - a for a, b in itertools.pairwise(itertools.islice(plan.timing.instants(now), _SAMPLE)))
     if (plan.timing.every or min(gaps, default=shortest)) < shortest:
         what = "Reminders" if plan.text else "Runs that may call a model"

@@ -21,7 +21,7 @@ from hydrant.domain.redaction import redact
 from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.text import clip
-from hydrant.ports.table import Delete, Key, Put, Row
+from hydrant.ports.table import Delete, Key, Put, Row, Table
 from hydrant.sandbox import programs, reach, running, unattended
 from hydrant.sessions import errands
 from hydrant.sessions.errands import Errand
@@ -67,8 +67,8 @@ async def look(services: Services, chat: str, errand: Errand, check: Check) -> s
     return await _printed(services, chat, request, check.command)
 
 
-async def forget(services: Services, chat: str, source: str) -> None:
-    await services.backend.table.write(Delete(_key(chat, source)))
+async def forget(table: Table, chat: str, source: str) -> None:
+    await table.write(Delete(_key(chat, source)))
 
 
 async def _printed(services: Services, chat: str, request: Message, command: str) -> str | Wait:
@@ -132,7 +132,14 @@ async def _export(services: Services, chat: str) -> AsyncIterator[Mapping[str, o
 
 async def _forget_all(services: Services, chat: str) -> None:
     for row in await services.backend.table.query(_key(chat, "").pk):
-        await forget(services, chat, row["sk"])
+        await forget(services.backend.table, chat, row["sk"])
 
 
-HOLDING = Holding("watched_pages", "the pages that checks last saw", _export, forget_session=_forget_all)
+# Without what it last saw, a check would take a change for its baseline.
+HOLDING = Holding(
+    "watched_pages",
+    "the pages that checks last saw",
+    _export,
+    forget_session=_forget_all,
+    outlasts_retention=True,
+)

@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ from hydrant.sessions.known_secrets import announce_change
 
 MAX_MADE = 100
 SHORTEST_SECRET = 16
+ENDED = "trigger.ended"
 _PARTITION = "triggers"
 
 
@@ -45,6 +46,12 @@ class Hook(Record, frozen=True):
     @property
     def source(self) -> str:
         return f"trigger:{self.name}"
+
+    @property
+    def tally(self) -> Key:
+        """The row that counts its failures. One that is made anew or given another task has a new one."""
+        task = self.trigger.prompt, self.trigger.to, self.trigger.model or "", self.trigger.budget or ""
+        return Key(_PARTITION, f"failures#{derived_id(self.name, self.made, *task)}")
 
     @property
     def line(self) -> str:
@@ -70,11 +77,23 @@ class Triggers:
         return _decoded(row) if row else None
 
     async def made(self) -> list[Hook]:
-        return sorted(map(_decoded, await self.table.query(_PARTITION)), key=lambda hook: hook.name)
+        rows = (row for row in await self.table.query(_PARTITION) if "data" in row)
+        return sorted(map(_decoded, rows), key=lambda hook: hook.name)
 
     async def all(self) -> list[Hook]:
         made = [hook for hook in await self.made() if hook.name not in self.config.triggers]
         return [*map(self._declared, self.config.triggers), *made]
+
+    async def is_paused(self, hook: Hook) -> bool:
+        return bool((await self.table.get(hook.tally) or {}).get("paused"))
+
+    async def resume(self, hook: Hook) -> str:
+        was_paused = await self.is_paused(hook)
+        await self.table.write(Delete(hook.tally))
+        return f"The trigger {hook.name} {'takes events again' if was_paused else 'is not paused'}."
+
+    async def lines(self, hooks: Iterable[Hook]) -> list[str]:
+        return [f"{'[paused] ' * await self.is_paused(hook)}{hook.line}" for hook in hooks]
 
     def _declared(self, name: str) -> Hook:
         trigger = self.config.triggers[name]
@@ -130,11 +149,13 @@ async def remove(backend: Backend, hook: Hook) -> None:
     await backend.secrets.delete(_secret_of(hook))
     inbox = Inbox(backend.table, backend.blobs, backend.rings)
     await errands.stop(inbox, hook.place.session, hook.source, secrets.token_hex(8))
-    await backend.table.write(Delete(Key(_PARTITION, derived_id(hook.name))))
+    await backend.table.write(Delete(Key(_PARTITION, derived_id(hook.name))), Delete(hook.tally))
 
 
-async def fire(inbox: Inbox, hook: Hook, event_id: str, data: str) -> bool:
+async def fire(known: Triggers, inbox: Inbox, hook: Hook, event_id: str, data: str) -> bool:
     """False for a duplicate. Raises `TurnedAway` past the trigger's limits, and says so in its chat."""
+    if await known.is_paused(hook):
+        raise TurnedAway(f"The trigger {hook.name} is paused, since its runs kept failing.")
     trigger, (chat, to) = hook.trigger, hook.place
     errand = errands.Errand(
         derived_id(hook.name, event_id),
@@ -144,12 +165,13 @@ async def fire(inbox: Inbox, hook: Hook, event_id: str, data: str) -> bool:
         # Strangers write its input, so it may do only a member's things, and what it was granted.
         Rights(grants=trigger.grants()),
         to,
-        shared=bool(to and (to.channel == "discord" or to.chat.startswith("-"))),
+        shared=hook.place.is_shared,
         data=data or "[The event has no content.]",
         untrusted=True,
         model=trigger.model or "",
         budget=trigger.budget or "",
         may_be_silent=trigger.silent,
+        notify=ENDED,
         set_by_owner=True,
     )
     minute = int(time.time()) // 60
@@ -171,9 +193,11 @@ async def fire(inbox: Inbox, hook: Hook, event_id: str, data: str) -> bool:
     raise TurnedAway(text)
 
 
-async def fire_event(inbox: Inbox, hook: Hook, event: Mapping[str, Any]) -> bool:
+async def fire_event(known: Triggers, inbox: Inbox, hook: Hook, event: Mapping[str, Any]) -> bool:
     """For an event in EventBridge's form, whose `id` stays the same when it is delivered again."""
-    return await fire(inbox, hook, str(event.get("id") or secrets.token_hex(16)), encode(event).decode())
+    return await fire(
+        known, inbox, hook, str(event.get("id") or secrets.token_hex(16)), encode(event).decode()
+    )
 
 
 def _secret_of(hook: Hook) -> str:

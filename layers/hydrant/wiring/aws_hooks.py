@@ -24,11 +24,11 @@ class HooksFunction(HttpFunction):
         # Only a rule sets this. What a caller sends through API Gateway stays below the event's top level.
         if "trigger" not in event:
             return await super().handle(event, context)
-        config = (await self.config.read()).config
-        hook = await triggers.Triggers(self.resources.table, config).find(event["trigger"])
+        known = triggers.Triggers(self.resources.table, (await self.config.read()).config)
+        hook = await known.find(event["trigger"])
         if not hook or not hook.trigger.pattern:
             raise ConfigError(
                 f"The rule of the trigger {event['trigger']} is deployed, and the configuration lacks it. "
                 "Run `cdk deploy` and `hydrant config push` with the same hydrant.yaml."
             )
-        return await triggers.fire_event(self.resources.inbox, hook, event["event"])
+        return await triggers.fire_event(known, self.resources.inbox, hook, event["event"])

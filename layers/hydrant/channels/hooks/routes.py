@@ -27,8 +27,8 @@ _DUPLICATE = Answer({"status": "duplicate"})
 async def receive(ingress: Ingress, request: Request) -> Answer:
     if len(request.body) > MAX_BYTES:
         raise HttpError(413, f"The body is larger than the limit of {MAX_BYTES:,} bytes.")
-    config = (await ingress.published()).config
-    hook = await triggers.Triggers(ingress.table, config).find(request.path["name"])
+    known = triggers.Triggers(ingress.table, (await ingress.published()).config)
+    hook = await known.find(request.path["name"])
     if not await _is_proved(ingress, hook, request) or not hook:
         raise HttpError(401, "There is no such trigger, or its signature or key is wrong.")
     headers, data = request.headers, request.body.decode(errors="replace")
@@ -42,7 +42,7 @@ async def receive(ingress: Ingress, request: Request) -> Answer:
         data = delivery.text
         if not (event_id := await _first_id(ingress.table, hook, request.body, derived_id(event_id))):
             return _DUPLICATE
-    started = await triggers.fire(ingress.inbox, hook, event_id, data)
+    started = await triggers.fire(known, ingress.inbox, hook, event_id, data)
     return Answer({"status": "accepted"}, 202) if started else _DUPLICATE
 
 

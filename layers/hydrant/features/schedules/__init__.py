@@ -18,7 +18,7 @@ def register(registry: "Registry") -> None:
         ("schedule", "[WHEN TASK|ACTION ID]", "Schedule a task, or list and manage this chat's jobs."),
     ):
         registry.add_command(ChatCommand(name, usage, summary, late(f"{__name__}.commands", name)))
-    for step in ("due", "arm", "look", "sent", "ended"):
+    for step in ("due", "arm", "look", "sent", "ended", "renew"):
         registry.add_alarm(f"schedule.{step}", late(f"{__name__}.firing", step))
     registry.add_alarm("reminder", late(f"{__name__}.firing", "plain_reminder"))
     registry.add_sweep(late(f"{__name__}.declared", "sweep"))

@@ -11,6 +11,7 @@ from hydrant.domain.records import Record, encode
 from hydrant.features.schedules.store import Job
 
 DUE, ARM, LOOK, SENT, ENDED = (f"schedule.{step}" for step in ("due", "arm", "look", "sent", "ended"))
+RENEW = "schedule.renew"
 
 
 class Mark(Record, frozen=True):

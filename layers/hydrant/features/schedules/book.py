@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from hydrant.agent import policy
 from hydrant.agent.context import AlarmClock, Sender, Services
+from hydrant.agent.settings import is_open_to_members
 from hydrant.agent.tools import Effect, Intent
 from hydrant.config.checks import Check
 from hydrant.config.schema import Config
 from hydrant.config.sections import Amount
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address, Message
-from hydrant.domain.jobs import Action, Order, Plan
+from hydrant.domain.jobs import Action, Order, Plan, is_url
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.features.schedules import arming
 from hydrant.features.schedules.store import Author, Job, Run, Store
@@ -43,15 +44,10 @@ def intent_of(order: Order, *, edits: bool = False) -> Intent:
     return Intent(Effect.WORKSPACE if order.text and not edits else Effect.STEERS, command=command)
 
 
-def is_shared(to: Address | None) -> bool:
-    """For a chat that is only named. Just Telegram's ids show that one is private."""
-    return bool(to and (to.channel != "telegram" or to.chat.startswith("-")))
-
-
 def check_of(written: str) -> Check | None:
     if not (written := written.strip()):
         return None
-    return Check(url=written) if re.fullmatch(r"https?://[^\s/]+\S*", written) else Check(command=written)
+    return Check(url=written) if is_url(written) else Check(command=written)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,14 +109,19 @@ class Book:
             if not job.is_live and not order.when:
                 raise HydrantError(f"The job {job.id} is {job.state}. Give a new time to bring it back.")
             plan = planned(self.config, order, job.plan)
+            editor = _after_edit(job, order, author)
             new = replace(
                 job,
-                author=_after_edit(job, order, author),
+                author=editor,
+                # Its answers still go to the first author, who must not be shown the editor's memories.
+                shared=job.shared or editor.person != job.author.person,
                 plan=plan,
                 armed=job.armed + 1,
                 failures=0,
                 ended_at=0,
             )
+            if plan.allow and plan.pipeline and new.author.rights.role != "owner":
+                raise NotAllowed("A member could change the pipeline's steps, so their job takes no grants.")
             due = job.due if job.is_live and plan.timing == job.plan.timing else _first(plan)
             return replace(new, state="paused" if job.state == "paused" else "active", due=due)
 
@@ -178,6 +179,11 @@ class Book:
     def _author(self, order: Order) -> Author:
         """A job holds only the grants that it names, and not the folder of the terminal that made it."""
         self._require(intent_of(order))
+        if self.author.rights.role != "owner":
+            if order.budget:
+                raise NotAllowed("Only an owner can give a job a budget of its own.")
+            if not is_open_to_members(self.config, order.model or ""):
+                raise NotAllowed(f"Only an owner can give a job the model {order.model}.")
         rights = replace(self.author.rights, grants=(), project="", project_writable=False)
         return replace(self.author, rights=rights, swayed=self.author.swayed and not order.allow)
 

@@ -12,9 +12,10 @@ from hydrant.domain.records import encode
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.time_words import Past
 from hydrant.features.schedules import arming
-from hydrant.features.schedules.book import is_shared, planned
+from hydrant.features.schedules.book import planned
 from hydrant.features.schedules.store import Author, Job, Store
 from hydrant.ports.table import Table
+from hydrant.sandbox import checks
 from hydrant.sessions import places
 from hydrant.sessions.errands import CONFIGURATION
 
@@ -41,7 +42,7 @@ async def reconcile(config: Config, table: Table, clock: AlarmClock) -> list[str
             job = await _replace(store, job)
         else:
             if old:
-                await store.remove(old)
+                await _remove(table, old)
             if job and not await store.add(job):
                 report.append(f"The job {name} was not scheduled, as one made in a chat has that id")
                 continue
@@ -52,7 +53,7 @@ async def reconcile(config: Config, table: Table, clock: AlarmClock) -> list[str
             report.append(f"The job {name} was not scheduled, as its time has passed")
     for old in stored.values():
         await arming.disarm(clock, old)
-        await store.remove(old)
+        await _remove(table, old)
         report.append(f"Removed the job {old.id}")
     return report
 
@@ -62,10 +63,15 @@ def _job(config: Config, name: str, entry: DeclaredJob, digest: str) -> Job | No
         plan = planned(config, entry.order, None)
     except Past:
         return None
-    session, to = places.find(config, entry.agent, entry.to)
+    place = places.find(config, entry.agent, entry.to)
     # An inbox remembers an alarm's id, so a job that is declared again needs new ones.
     author = Author(derived_id(digest, str(time.time())), CONFIGURATION, Rights("owner"))
-    return arming.aimed(Job(name, session, to, is_shared(to), author, plan, declared=digest), time.time())
+    return arming.aimed(Job(name, *place, place.is_shared, author, plan, declared=digest), time.time())
+
+
+async def _remove(table: Table, job: Job) -> None:
+    await checks.forget(table, job.session, job.source)
+    await Store(table).remove(job)
 
 
 async def _replace(store: Store, new: Job) -> Job | None:

@@ -53,8 +53,6 @@ async def look(services: Services, session: str, alarm: Alarm) -> str | None:
     job = await store.get(session, mark.job)
     if not job or not (run := await store.run(job, run_key(mark.due))):
         return None
-    if job.state == "cancelled" or job.plan.text:
-        return await _settle(services, job, run, "stopped")
     return await _proceed(services, job, run, mark.looks)
 
 
@@ -92,6 +90,17 @@ async def arm(services: Services, session: str, alarm: Alarm) -> None:
         await arming.arm(services.alarms, job)
 
 
+async def renew(services: Services, session: str, alarm: Alarm) -> None:
+    """For a declared job whose chat was erased, with its alarm and any run that was under way."""
+    name, _, chat = alarm.data.partition(" ")
+
+    def idle(job: Job) -> tuple[Job, None]:
+        return replace(job, armed=job.armed + 1, running="", running_until=0), None
+
+    if job := await Store(services.backend.table).change(chat, name, idle):
+        await arming.arm(services.alarms, job)
+
+
 async def plain_reminder(services: Services, session: str, alarm: Alarm) -> str:
     """Earlier releases kept a reminder in its alarm, with no job."""
     return wording.reminder(
@@ -109,6 +118,9 @@ async def sweep(services: Services) -> None:
     async for listed in store.under():
         # Locally no read yields, and chats must go on meanwhile.
         await asyncio.sleep(0)
+        if not listed.is_live and listed.plan.timing.repeats:
+            # It may have been cancelled from the API, which cannot reach the page that its check last saw.
+            await checks.forget(services.backend.table, listed.session, listed.source)
         if _is_due(listed, overdue) and (job := await store.change(listed.session, listed.id, renewed)):
             await arming.arm(services.alarms, job)
 
@@ -151,6 +163,8 @@ async def _begun_by(store: Store, job: Job, alarm: Alarm) -> Run | None:
 
 async def _proceed(services: Services, job: Job, run: Run, looks: int) -> str | None:
     """Start the errand, unless the job's check finds no news or has no answer yet."""
+    if job.state == "cancelled" or job.plan.text:
+        return await _settle(services, job, run, "stopped")
     errand = _errand(job, run)
     try:
         if check := check_of(job.plan.check):

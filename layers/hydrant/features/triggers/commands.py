@@ -11,7 +11,7 @@ from hydrant.sessions import triggers
 from hydrant.sessions.lineup import stored_lineup
 from hydrant.sessions.places import find
 
-USAGE = "[add NAME [KEY=VALUE …] PROMPT | remove NAME]"
+USAGE = "[add NAME [KEY=VALUE …] PROMPT|resume NAME|remove NAME]"
 _OPTION = re.compile(r"([a-z_]+)=(\S+)\s*")
 _LISTS = ("events", "allow")
 _KEYS = ("to", "auth", *_LISTS, "model", "budget", "silent", "per_minute")
@@ -25,12 +25,14 @@ async def command(invocation: Invocation) -> str:
             # Where others can read, only what they would see at work anyway.
             shared = invocation.request.shared
             hooks = [h for h in await known.all() if not shared or h.place.session == invocation.session]
-            return "\n".join(hook.line for hook in hooks) or f"There are no triggers. Send /triggers {USAGE}."
+            return "\n".join(await known.lines(hooks)) or f"There are no triggers. Send /triggers {USAGE}."
         case ["add", name, rest]:
             return await _add(invocation, name, rest)
-        case ["remove", name]:
+        case ["remove" | "resume" as verb, name]:
             if not (hook := await known.find(name)):
                 raise HydrantError(f"There is no trigger {name[:64]!r}. /triggers lists them.")
+            if verb == "resume":
+                return await known.resume(hook)
             await triggers.remove(services.backend, hook)
             return f"Removed the trigger {name}."
     raise HydrantError(f"Send /triggers {USAGE}.")

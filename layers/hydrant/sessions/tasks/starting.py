@@ -4,14 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 from msgspec.structs import replace
 
 from hydrant.agent.context import Services
-from hydrant.agent.settings import costs_no_more
+from hydrant.agent.settings import is_open_to_members
 from hydrant.config.schema import Config
-from hydrant.config.sections import Tier
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Address, Assignment, Message, TaskRole
 from hydrant.domain.records import encode
@@ -50,9 +48,7 @@ def routed(
     config: Config, request: Message, text: str, role: str | None, model: str | None
 ) -> tuple[TaskRole, str]:
     role, model = roles.route(config, text, role, model)
-    # The owners pay, so a sub-agent is no way to a model that /model would refuse.
-    tiers = map(config.model_name, get_args(Tier))
-    if request.rights.role != "owner" and model not in tiers and not costs_no_more(config, model):
+    if request.rights.role != "owner" and not is_open_to_members(config, model):
         raise ToolError(f"Only an owner's request can use the model {model}. Leave `model` out.")
     return role, model
 
