@@ -6,6 +6,7 @@ from hydrant.domain import events as ev
 from hydrant.features.audit import export
 from hydrant.features.erasure.forgetting import forget, plan_for
 from hydrant.sessions import errands, pipelines
+from hydrant.sessions.tasks import rows
 from tests.pipelines.test_running import ANN, BEN, request_of
 from tests.pipelines.world import World, order, step
 from tests.support.agent import CHAT, OWNER, SESSION, until
@@ -129,6 +130,21 @@ async def test_a_members_inputs_gain_no_rights_from_the_owner_who_retries(tmp_pa
         await world.say("/pipelines run ask something sly", *ANN)
         await world.say("/tasks retry")
         assert (world.counts["a"], (await request_of(world, "a")).rights.role) == (2, "member")
+
+
+@in_virtual_time
+async def test_the_steps_of_a_triggers_run_gain_no_rights_from_the_owner_who_made_it(tmp_path):
+    async with World(tmp_path) as world:
+        task = order("run_pipeline", steps=[step("a", how="fail")])
+        errand = errands.Errand("1", "trigger:x", task, "terminal", to=CHAT, set_by_owner=True)
+        await errands.start(world.runtime.inbox, SESSION, errand)
+        await until(lambda: world.chat.texts)
+        await world.say("/tasks retry")
+        retried = max(
+            await rows.tree(world.backend.table, SESSION), key=lambda task: (bool(task.key), task.created)
+        )
+        [received, *_] = await world.events(ev.Received, retried.session)
+        assert (retried.parent, received.item.rights.role) == (SESSION, "member")
 
 
 @in_virtual_time

@@ -26,9 +26,13 @@ class Author(Record, frozen=True):
         return cls(request.person, request.rights.role, request.untrusted, request.swayed)
 
     def bounding(self, request: Message) -> Message:
-        """A member's words gain no rights from whoever runs them."""
+        """A member's words gain no rights from whoever runs them.
+
+        Nor do those of a trigger's run or of a key without `admin`, which are in an owner's name.
+        """
         rights = request.rights
-        if foreign := self.role != "owner" and self.person not in (request.person, request.sender):
+        is_own = self.person in (request.person, request.sender) and self.role == rights.role
+        if foreign := self.role != "owner" and not is_own:
             rights = replace(rights, role="member" if rights.role == "owner" else rights.role, grants=())
         return replace(
             request,

@@ -67,7 +67,7 @@ async def _start(services: Services, run: Run, name: str, tasks: Mapping[str, Ta
     step = run.graph.steps[name]
     try:
         # A run can last for hours.
-        if reason := await standing.lapsed(services, run.request.sender, run.request.rights):
+        if reason := await standing.lapsed_for(services, run.request):
             raise ToolError(reason)
         # The role is inferred from the author's words, and never from what is inserted.
         role, _ = roles.route(services.config, step.task, step.role, step.model)
