@@ -1,17 +1,30 @@
+import dataclasses
+import io
 import itertools
 import time
+import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 from hydrant.agent.grants import Grants
+from hydrant.agent.tools import Effect, Tool
 from hydrant.config.reader import read_config
 from hydrant.domain import events as ev
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Address, Message, Rights
-from hydrant.sessions import personas
+from hydrant.domain.pipelines import Step
+from hydrant.features.agents import archive
+from hydrant.features.pipelines import saving
+from hydrant.sessions import door, personas, places
 from hydrant.sessions.door import Door
 from hydrant.sessions.lineup import Lineup, stored_lineup
+from hydrant.sessions.pipelines import Pipeline
+from hydrant.wiring.agents import Wired
+from tests.schedules.clockwork import ALICE, Clockwork
+from tests.schedules.test_firing import Fuse
 from tests.support.agent import CHAT, MODELS, OWNER, SESSION, Agent, calls, config, results, until
+from tests.support.virtual_time import in_virtual_time
 
 TOKEN = "7000000009:AAa-token-that-was-pasted_0123456789"
 OTHER = "scout:named:test"
@@ -154,6 +167,13 @@ async def test_a_later_agent_of_the_same_name_inherits_nothing(tmp_path):
         await typed(agent, "An old message", OTHER)
         await typed(agent, "/secret set KEY value-of-scout-2", OTHER)
         await Grants(agent.backend.table, "scout").add("tool:shell", "terminal")
+        author = Message("save", "", "terminal", None, OWNER)
+        saved = Pipeline("news", (Step("a", "An old step"),))
+        await saving.save(agent.runtime.services, "scout", author, saved)
+        await archive.write(
+            Wired(agent.runtime.registry), agent.runtime.services, "scout", kept := io.BytesIO()
+        )
+        assert b"An old step" in zipfile.ZipFile(kept).read("scout/pipelines.json")
         confirmation = (await typed(agent, "/delete_agent scout")).rpartition("send ")[2]
         await typed(agent, confirmation, to=CHAT)
         await until(lambda: "The agent scout is deleted." in agent.chat.texts)
@@ -166,3 +186,72 @@ async def test_a_later_agent_of_the_same_name_inherits_nothing(tmp_path):
         await typed(agent, "A new message", OTHER)
         assert "An old" not in repr(agent.model.requests[-1])
         assert not await Grants(agent.backend.table, "scout").all()
+        assert await typed(agent, "/pipelines", OTHER) == "No pipeline is saved."
+
+
+def test_keys_of_a_deleted_agent_do_not_open_one_that_is_declared_after_it():
+    assert Lineup(wiped=("scout",)).life_of("scout") != Lineup().life_of("scout")
+
+
+async def test_an_agent_with_no_bot_tells_an_owner_through_another_whose_model_is_not_shown_it(tmp_path):
+    settings = {"agents": {"scout": {}}, "owners": ["telegram:1", "telegram:2"]}
+    agent = Agent(tmp_path, lambda _: "ok", bots={"tg": {"platform": "telegram", "token": "x"}}, **settings)
+    sent = []
+
+    async def send(session, notice):
+        sent.append((session, notice.about.reply_to.chat, notice.source))
+
+    services = dataclasses.replace(agent.runtime.services, inbox=SimpleNamespace(send=send))
+    await places.tell_an_owner(services, "scout:telegram:tg:1", "once", "It was lost.", "telegram:1")
+    await agent.local.close()
+    assert sent == [("main:telegram:tg:2", "2", "")]
+
+
+async def test_a_former_agents_question_is_answered_from_its_chat_but_never_unseen(tmp_path):
+    async def publish() -> str:
+        """Publish."""
+        return "published"
+
+    def script(request):
+        return (results(request) or [calls(("publish", {}))])[0]
+
+    former, now = "main:telegram:tg:1", "scout:telegram:tg:1"
+    tools = [Tool(publish, Effect.OUTSIDE, core=True)]
+    async with Agent(tmp_path, script, tools, agents={"scout": {}}) as agent:
+        await agent.send("Publish it", CHAT, former)
+        await until(lambda: agent.chat.parts)
+        approval = agent.chat.parts[0].reply.approval
+        assert "scout answers here" in await typed(agent, "/agent scout", former)
+        assert f"It was main that asked. Name one of: {approval}" in await typed(agent, "/approve", now)
+        assert "Approved" in await typed(agent, f"/approve {approval}", now)
+        await until(lambda: "published" in agent.chat.texts)
+        assert "Nothing waits" in await typed(agent, "/approve", now)
+
+
+@in_virtual_time
+async def test_a_death_at_any_step_makes_an_agent_once_and_deletes_all_of_it(tmp_path):
+    async with Clockwork(tmp_path) as world:
+        fuse, table = Fuse(world), world.backend.table
+
+        async def despite_a_death(text, step):
+            message = Message(f"typed-{next(_ids)}", text, ALICE, CHAT, OWNER)
+            await world.runtime.inbox.send(SESSION, door.parse(message))
+            fuse.left, fuse.blown = step, False
+            await world.run_for(120)
+            fuse.left = None
+            return fuse.blown
+
+        for step in itertools.count(0, 3):
+            for text in ("/new_agent scout", "Curt.", "skip"):
+                await world.type(text)
+            await despite_a_death("skip", step % 12 + step // 12)
+            assert "scout is ready" in world.chat.texts[-1], step
+            assert await personas.read(table, "scout") == "Curt."
+            await world.type("/notify daily 09:00 Zebra", session=OTHER)
+            confirmation = (await world.type("/delete_agent scout")).rpartition("send ")[2]
+            died = await despite_a_death(confirmation, step)
+            assert world.chat.texts[-1] == "The agent scout is deleted.", step
+            assert "Zebra" not in str(world.local._database.read("SELECT fields FROM rows")), step
+            if not died:
+                break
+        assert step > 15

@@ -37,6 +37,11 @@ def test_a_polling_server_follows_what_the_terminal_makes_and_deletes(tmp_path):
             guest.wait_for("Through its own bot")
             assert b"Curt." in model.requests[-1].raw
 
+            assert "Changed" in hydrant("agents", "edit", "scout", "--persona", "Kind.", "--deny", "shell")
+            shown = hydrant("agents", "show", "scout")
+            assert all(part in shown for part in ("bot scout.bot", '"deny":["shell"]', "Kind."))
+            assert hydrant("agents", "list") == "main: model main, bot tg\nscout: model main, bot scout.bot\n"
+
             # A button goes to the agent that made it, whichever answers by then.
             telegram.push(telegram.update("/agent scout"))
             telegram.wait_for("scout answers here")

@@ -60,7 +60,8 @@ class Lineup(Record, frozen=True):
         return name
 
     def life_of(self, name: str) -> str:
-        return self.made[name].life if name in self.made else ""
+        """An agent of hydrant.yaml has none, unless it follows one that was deleted."""
+        return self.made[name].life if name in self.made else "later" * (name in self.wiped)
 
     def forgetting(self, name: str) -> "Lineup":
         """With no chat bound to that name, and no note that it is unused."""
