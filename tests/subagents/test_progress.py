@@ -3,6 +3,7 @@ import itertools
 import time
 
 from hydrant.channels.api.events import public
+from hydrant.cli.screen import Screen
 from hydrant.client.events import ProgressEvent
 from hydrant.ports.channels import Refused, TryLater
 from tests.subagents.team import Team
@@ -73,3 +74,9 @@ async def test_the_feed_has_the_reports_and_without_any_there_is_no_message(tmp_
         ("Tasks: 1 running\n• report 10 digging (running): 10 digging", False),
         ("Tasks ended: 1 done\n• report 10 digging (done)", True),
     ]
+
+
+def test_a_pipe_is_shown_progress_but_not_the_word_of_its_end(capsys):
+    for ended in (False, True):
+        Screen().progress(ProgressEvent(seq=1, at=0, turn="turn", text=f"ended: {ended}", ended=ended))
+    assert capsys.readouterr().err == "ended: False\n"

@@ -37,7 +37,8 @@ class Screen:
                     self.aside(f"· {line if len(line) <= _CALL_WIDTH else line[: _CALL_WIDTH - 1] + '…'}")
             case ToolWaitingEvent(reason=reason):
                 self.aside(f"· waiting for {reason}")
-            case ProgressEvent(text=text):
+            # Word of their end can come after the answer, and would open the session's next run.
+            case ProgressEvent(text=text, ended=False):
                 self.aside(text)
 
     def answer(self, reply: ReplyEvent) -> None:
