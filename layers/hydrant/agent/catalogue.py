@@ -10,8 +10,11 @@ from typing import Any, Protocol
 
 import msgspec
 
+from hydrant.agent import repair
+from hydrant.agent.context import Output
 from hydrant.agent.tools import Effect, Tool
 from hydrant.domain.errors import ToolError
+from hydrant.domain.records import encode
 from hydrant.domain.transcript import ToolCall, ToolSpec
 
 _USE_TOOL = ToolSpec(
@@ -45,9 +48,19 @@ class Source(Protocol):
         """Asked in every turn, so it answers at once, and with the same object while nothing changes."""
 
 
-class _Use(msgspec.Struct):
-    name: str
-    arguments: dict[str, Any] | str = {}  # small models send the object as a string
+@dataclass(frozen=True)
+class Checked:
+    tool: Tool
+    arguments: dict[str, Any]
+    written: str  # the arguments as JSON that needs no mending
+    repairs: list[str]
+
+    def as_call(self, call_id: str) -> ToolCall:
+        """As a model that has the prefix's tools would make it."""
+        if self.tool.core:
+            return ToolCall(call_id, self.tool.name, self.written)
+        use = {"name": self.tool.name, "arguments": msgspec.Raw(self.written)}
+        return ToolCall(call_id, _USE_TOOL.name, encode(use).decode())
 
 
 def skills_in(sources: Iterable[Source]) -> dict[str, Skill]:
@@ -61,6 +74,7 @@ class Catalogue:
         tools: Mapping[str, Tool],
         sources: Sequence[Source] = (),
         allows: Callable[[str], bool] = lambda _: True,
+        withheld: Iterable[str] = (),
     ) -> None:
         """A source's tools never enter the prefix, and never take the place of one of `tools`."""
         finder = Tool(self.find_tools, Effect.READS, trusted=True, repeatable=True, parallel=True, core=True)
@@ -68,6 +82,7 @@ class Catalogue:
         self._fixed = {**tools, finder.name: finder}
         self._sources = sources
         self._allows = allows
+        self._withheld = frozenset(withheld)
         self._index: _Index | None = None
         self._indexed: list[Sequence[Tool | Skill]] = []
 
@@ -77,7 +92,12 @@ class Catalogue:
             {name: each for name, each in self._listed.items() if each.always or allows(name)},
             self._sources,
             allows,
+            self._withheld.union(name for name in self._listed if not allows(name)),
         )
+
+    def beneath(self, source: Source) -> "Catalogue":
+        """With one more source, which gives way to all the others."""
+        return Catalogue(self._listed, [source, *self._sources], self._allows, self._withheld)
 
     @cached_property
     def prefix(self) -> tuple[ToolSpec, ...]:
@@ -85,21 +105,51 @@ class Catalogue:
 
     def resolve(self, call: ToolCall) -> tuple[Tool, dict[str, Any]]:
         """The tool that a call means and its checked arguments, whether or not it came through `use_tool`."""
+        checked = self.check(call)
+        return checked.tool, checked.arguments
+
+    def check(self, call: ToolCall) -> Checked:
+        """Mends what leaves no doubt, and raises `ToolError` for the rest. The policy sees what comes out."""
         if call.fault:
             raise ToolError(call.fault)
-        name, arguments = call.name, call.arguments
-        if name == _USE_TOOL.name:
-            try:
-                use = msgspec.json.decode(arguments, type=_Use)
-            except msgspec.DecodeError as error:
-                raise ToolError(f"Wrong arguments for use_tool: {error}.") from None
-            name, given = use.name, use.arguments
-            arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
+        name, written, notes = call.name, call.arguments, list[str]()
+        if repair.respelled(name, [_USE_TOOL.name]):
+            name, written = _used(written, notes)
+        tool = self._named(name)
+        notes += [f"read {name} as {tool.name}"] if name != tool.name else []
+        try:
+            return Checked(tool, tool.parse(written), written, notes)
+        except ToolError:
+            schema = msgspec.json.decode(tool.spec.parameters)
+            if not isinstance(given := repair.unquoted(written), dict):
+                raise
+        written = encode(repair.fitted(tool.name, given, schema, notes)).decode()
+        return Checked(tool, tool.parse(written), written, notes)
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        return {**self._current().tools, **self._fixed}
+
+    def search(self, query: str) -> list[Tool | Skill]:
+        """The best first."""
+        return self._current().search(query)
+
+    def _named(self, name: str) -> Tool:
         if tool := self._fixed.get(name) or self._current().tools.get(name):
-            return tool, tool.parse(arguments)
+            return tool
         if name in self._current().skills:
             raise ToolError(f"{name} is a skill. {_how_to_load(name)}")
-        raise ToolError(f"There is no tool {name[:80]!r}. Search with find_tools.")
+        tools, bare = self.tools, repair.bare_name(name)
+        # Those that the agent lacks compete too, so that a call of one never lands on its neighbour.
+        offered = (each.name for source in self._sources for each in source())
+        names = {*tools, *self._withheld, *offered}
+        alike = repair.respelled(bare, names)
+        near = alike or repair.mistyped(bare, names)
+        if len(near) != 1 or not (tool := tools.get(near[0])):
+            raise ToolError(f"There is no tool {name[:80]!r}. Search with find_tools.")
+        if alike or (tool.effect is Effect.READS and not tool.assess):
+            return tool
+        raise ToolError(f"There is no tool {name[:80]!r}. Did you mean {tool.name}?")
 
     def hints(self, request: str) -> list[str]:
         """The tools outside the prefix that suit a request, and then the skills."""
@@ -108,9 +158,12 @@ class Catalogue:
         tools = [each.name for each in found if isinstance(each, Tool) and each.name not in listed]
         return tools[:3] + [f'use_skill(name="{each.name}")' for each in found if isinstance(each, Skill)][:2]
 
-    async def find_tools(self, query: str) -> str:
+    async def find_tools(self, query: str) -> str | Output:
         """Search for more tools, and skills (guides to a kind of task), by what they do."""
-        found = "\n\n".join(map(_described, self._current().search(query)[:5]))
+        best = self._current().search(query)[:5]
+        found = "\n\n".join(map(_described, best))
+        if any(isinstance(each, Tool) and each.given for each in best):
+            return Output(found, untrusted=True)
         return found or "No tool matches. Try other words, or use the tools that you have."
 
     def _current(self) -> "_Index":
@@ -130,8 +183,7 @@ class _Index:
         self._entries: list[Tool | Skill] = [*tools.values(), *skills.values()]
         self._weights: dict[str, dict[int, int]] = defaultdict(dict)
         for at, entry in enumerate(self._entries):
-            about = entry.description if isinstance(entry, Skill) else entry.function.__doc__ or ""
-            for weight, text in ((1, about), (2, entry.name)):
+            for weight, text in ((1, entry.description), (2, entry.name)):
                 for word in _words(text):
                     self._weights[word][at] = weight
 
@@ -143,6 +195,17 @@ class _Index:
                 scores[at] += rarity * weight
         ranked = sorted(scores, key=lambda at: (-scores[at], self._entries[at].name))
         return [self._entries[at] for at in ranked]
+
+
+def _used(written: str, notes: list[str]) -> tuple[str, str]:
+    """The name and the arguments in a call of `use_tool`."""
+    if not (inner := repair.opened(msgspec.json.decode(written))):
+        raise ToolError(f"Wrong arguments for use_tool. Its parameters: {_USE_TOOL.parameters}")
+    while inner[0] == _USE_TOOL.name and isinstance(inner[1], dict) and (deeper := repair.opened(inner[1])):
+        inner = deeper
+        notes.append("unwrapped use_tool")
+    name, given = inner
+    return name, given if isinstance(given, str) else encode(given).decode()
 
 
 def _words(text: str) -> set[str]:

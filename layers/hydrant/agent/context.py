@@ -40,6 +40,7 @@ class Services:
     as_written: Config | None = None
     embedder: Callable[[EmbeddingConfig], Awaitable[Embedder]] | None = None  # only the index calls it
     stocked: frozenset[str] = frozenset()  # the kinds of things that this agent has ever stored
+    restock: Callable[[str], Awaitable[None]] | None = None  # has this worker see an agent's stored tools
 
     @property
     def declared(self) -> Config:

@@ -17,7 +17,7 @@ from hydrant.agent.prompt import UNKNOWN_OUTCOME
 from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
-from hydrant.domain.errors import BackendError, HydrantError, ToolError
+from hydrant.domain.errors import BackendError, HydrantError, QuotingError, ToolError
 from hydrant.domain.inbox import CallResult, Notice
 from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of, delegation_of, derived_id, root_of
@@ -98,7 +98,8 @@ class Gate:
         except BackendError:
             raise
         except (ToolError, HydrantError) as error:
-            self._journal.record(ev.ToolFinished(CallResult(call.key, str(error), True)))
+            result = CallResult(call.key, str(error), True, isinstance(error, QuotingError))
+            self._journal.record(ev.ToolFinished(result))
             return None
         if under_way:
             return admitted, Verdict.RUN

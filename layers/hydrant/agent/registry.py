@@ -10,6 +10,7 @@ from hydrant.agent.catalogue import Source
 from hydrant.agent.commands import ChatCommand, Invocation, Response
 from hydrant.agent.context import Services
 from hydrant.agent.hooks import Briefing, FollowUp, Hooks, Review, Stage
+from hydrant.agent.shelves import Builder
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Alarm
@@ -68,6 +69,7 @@ class Registry:
         self.sweeps: list[Sweep] = []
         self.holdings: dict[str, Holding] = {}
         self.sources: list[Source] = []
+        self.builders: dict[str, Builder] = {}
         self.hooks = Hooks()
 
     def load(self, plugins: Iterable[str]) -> Self:
@@ -81,6 +83,10 @@ class Registry:
     def add_source(self, source: Source) -> None:
         """For skills, and for tools that come and go while Hydrant runs."""
         self.sources.append(source)
+
+    def add_builder(self, kind: str, build: Builder) -> None:
+        """For the tools that `shelves.put` stores under that kind."""
+        _add(self.builders, "kind of stored tool", kind, build)
 
     def add_command(self, command: ChatCommand) -> None:
         _add(self.commands, "command", command.name, command)

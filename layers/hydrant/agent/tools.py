@@ -10,7 +10,7 @@ from typing import Any, get_type_hints
 import msgspec
 
 from hydrant.agent.context import Call, Output, Services, Wait
-from hydrant.domain.errors import ToolError
+from hydrant.domain.errors import QuotingError, ToolError
 from hydrant.domain.inbox import Message
 from hydrant.domain.scopes import scope
 from hydrant.domain.transcript import ToolSpec
@@ -66,26 +66,37 @@ class Tool:
     launch: Callable[[Sequence[Call]], Awaitable[None]] | None = None
     # Called for an unfinished call when its turn ends or its wait runs out.
     cancel: Callable[[Call], Awaitable[None]] | None = None
+    # In place of the signature and docstring, as outside content. The function takes the `Call` and a dict.
+    given: ToolSpec | None = None
 
     @property
     def name(self) -> str:
-        return self.function.__name__
+        return self.given.name if self.given else self.function.__name__
+
+    @property
+    def description(self) -> str:
+        return self.given.description if self.given else " ".join((self.function.__doc__ or "").split())
 
     @cached_property
     def spec(self) -> ToolSpec:
+        if self.given:
+            return self.given
         (root,), parts = msgspec.json.schema_components([self._arguments], ref_template="#/$defs/{name}")
         schema = parts.pop(root["$ref"].rpartition("/")[2])
         del schema["title"]
         if parts:
             schema["$defs"] = parts
-        description = " ".join((self.function.__doc__ or "").split())
-        return ToolSpec(self.name, description, msgspec.json.encode(schema).decode())
+        return ToolSpec(self.name, self.description, msgspec.json.encode(schema).decode())
 
     def parse(self, arguments: str) -> dict[str, Any]:
         try:
+            if self.given:
+                from hydrant.agent.schemas import checked
+
+                return checked(arguments, self.given.parameters)
             parsed = msgspec.json.decode(arguments, type=self._arguments, strict=False)
-        except msgspec.DecodeError as error:
-            raise ToolError(
+        except ValueError as error:
+            raise (QuotingError if self.given else ToolError)(
                 f"Wrong arguments for {self.name}: {error}. Its parameters: {self.spec.parameters}"
             ) from None
         return msgspec.structs.asdict(parsed)
@@ -99,6 +110,8 @@ class Tool:
         return replace(intent, scopes=scopes, owners_only=intent.owners_only or self.owners_only)
 
     async def run(self, call: Call, arguments: dict[str, Any]) -> str | Output | Wait:
+        if self.given:
+            return await self.function(call, arguments)
         context = [call] if Call in self._hints.values() else []
         return await self.function(*context, **arguments)
 

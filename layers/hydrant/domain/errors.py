@@ -20,6 +20,10 @@ class ToolError(Exception):
     """A tool could not do what was asked. The message tells the model what to do next."""
 
 
+class QuotingError(ToolError):
+    """Its message holds outside content, and so marks the session."""
+
+
 def first_of(error: Exception) -> Exception:
     """The error inside a task group's wrapping, so that callers can tell it by its type."""
     return first_of(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error

@@ -1,14 +1,15 @@
 """The one place where an agent's own settings are applied, for all that runs in its sessions."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
 from hydrant.agent.context import Services
 from hydrant.agent.media import Desk
+from hydrant.agent.shelves import Builder, Shelves
 from hydrant.config.schema import Config, ModelConfig
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address
@@ -29,25 +30,32 @@ class Crews:
         common: Crew,
         channel: Callable[[Services, Address], Awaitable[Channel]],
         media: Callable[[Services, Channels], Desk],
+        builders: Mapping[str, Builder],
     ) -> None:
         self._common = common
         self._channel = channel
         self._media = media
         self._table = common.loop.services.backend.table
+        self._shelves = cache(lambda agent: Shelves(self._table, agent, builders))
         self._kept: dict[str, tuple[tuple[Lineup, str, frozenset[str], stored.Listing], Crew]] = {}
 
     async def of(self, session: str) -> Crew:
         """As the table has it now, in one round trip that callers make alongside another."""
         agent = agent_of(session)
-        found = await asyncio.gather(
+        read = await asyncio.gather(
             stored_lineup(self._table).read(),
             personas.read(self._table, agent),
             stocks.read(self._table, agent),
             stored.read(self._table, agent),
+            self._restock(agent),
         )
+        found = read[:-1]
         if agent not in self._kept or self._kept[agent][0] != found:
             self._kept[agent] = found, self._build(agent, *found)
         return self._kept[agent][1]
+
+    async def _restock(self, agent: str) -> None:
+        await self._shelves(agent).catch_up()
 
     def _build(
         self, agent: str, lineup: Lineup, persona: str, stocked: frozenset[str], skills: stored.Listing
@@ -58,8 +66,9 @@ class Crews:
             replace(loop.services, config=config, as_written=loop.services.config, stocked=stocked),
             config.agent(agent),
         )
+        services = replace(services, restock=self._restock)
         channels = partial(self._own_channel, services, lineup, agent)
-        catalogue = loop.catalogue
+        catalogue = loop.catalogue.beneath(self._shelves(agent))
         if skills.versions:
             catalogue = catalogue.beneath(stored.source(services.backend.blobs, agent, skills))
         loop = replace(

@@ -60,6 +60,7 @@ BUILT_IN = (
     "hydrant.features.subagents",
     "hydrant.features.pipelines",
     "hydrant.features.triggers",
+    "hydrant.features.knowledge",
     "hydrant.features.usage",
     "hydrant.features.vectors",
     "hydrant.features.web",
@@ -101,7 +102,7 @@ class Runtime:
         media = partial(self._media, self.services, channels)
         loop = Loop(self.services, catalogue, self._model, media, self.registry.hooks)
         crew = Crew(loop, channels, self.registry.alarms, self.registry.commands, self.secrets, listener)
-        self.crews = Crews(crew, self._channel, self._media)
+        self.crews = Crews(crew, self._channel, self._media, self.registry.builders)
         self.worker = Worker(crew, self.crews.of, self.feed.changed, self.registry.holdings)
 
     async def sweep(self) -> None:
