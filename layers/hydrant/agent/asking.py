@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -21,6 +22,13 @@ from hydrant.ports.models import ModelError, ModelRequest
 _BYTES_PER_TOKEN = 4
 
 _TRIMMED = "The model could not take this whole conversation, so its older part is left out from here on."
+
+
+class _Attempt(NamedTuple):
+    request: ModelRequest
+    keep_from: int | None  # of the new epoch that it needs
+    shown: set[int]  # the entries whose images and PDFs it carries
+    summary: ev.Compacted | None
 
 
 class Asking:
@@ -48,9 +56,7 @@ class Asking:
         error = ModelError("overflow", "it does not fit the model's context_window")
         carried = media.carried(self._journal.state.turns, self._config)
         wanted = media.within_bounds(carried, turn)
-        for request, keep_from, shown in self._requests(
-            self._journal.state, epoch, turn, set(carried), wanted
-        ):
+        for request, keep_from, shown, summary in self._attempts(epoch, turn, set(carried), wanted):
             if self._overflowed and not self._may_shrink:
                 break
             if not self._fits(request):
@@ -69,9 +75,7 @@ class Asking:
             if keep_from is None and epoch != self._journal.state.epoch:
                 self._journal.record(epoch)
             if keep_from is not None:
-                self._journal.record(msgspec.structs.replace(epoch, keep_from=keep_from))
-                if keep_from > epoch.keep_from:
-                    self._journal.record(ev.Reply(_TRIMMED, turn.request.reply_to, turn.request.id))
+                self._cut(turn, epoch, keep_from, summary)
             if left_out := carried.keys() - shown:
                 self._leave_out(turn, left_out, str(error) if left_out & wanted else "too much at once")
             seconds = round(time.monotonic() - began, 3)
@@ -80,6 +84,14 @@ class Asking:
             return reply
         raise error
 
+    def _cut(self, turn: Turn, epoch: ev.EpochStarted, keep_from: int, summary: ev.Compacted | None) -> None:
+        before = self._journal.state.summary
+        self._journal.record(msgspec.structs.replace(epoch, keep_from=keep_from))
+        if (left := self._journal.state.summary) and not summary:
+            self._journal.record(msgspec.structs.replace(left, text=""))
+        if keep_from > epoch.keep_from or summary != before:
+            self._journal.record(ev.Reply(_TRIMMED, turn.request.reply_to, turn.request.id))
+
     def _leave_out(self, turn: Turn, entries: set[int], reason: str) -> None:
         self._journal.record(ev.MediaLeftOut(tuple(sorted(entries))))
         left_out = (event for seq, event in turn.attached.items() if seq in entries)
@@ -87,44 +99,48 @@ class Asking:
             notice = f"The model could not take {', '.join(names)} ({reason.rstrip('.')})."
             self._journal.record(ev.Reply(notice, turn.request.reply_to, turn.request.id))
 
-    def _requests(
-        self, state: State, epoch: ev.EpochStarted, turn: Turn, carried: set[int], wanted: set[int]
-    ) -> Iterator[tuple[ModelRequest, int | None, set[int]]]:
-        """The request as it stands, then ever plainer ones.
+    def _attempts(
+        self, epoch: ev.EpochStarted, turn: Turn, carried: set[int], wanted: set[int]
+    ) -> Iterator[_Attempt]:
+        """The request as it stands, then ever plainer ones."""
+        state = self._journal.state
 
-        Each comes with the `keep_from` of its new epoch, and the entries whose images and PDFs it carries.
-        """
-
-        def request(
-            turns: Sequence[Turn], shown: set[int], native_after: float = math.inf, keep_from: int = 0
-        ) -> ModelRequest:
-            messages = transcript(turns, native_after, shown, state.summary_from(keep_from))
-            return ModelRequest(epoch.system, epoch.tools, messages, derived_id(self._journal.session))
+        def attempt(
+            turns: Sequence[Turn],
+            shown: set[int],
+            keep_from: int | None = None,
+            native_after: float = math.inf,
+            summary: ev.Compacted | None = state.summary,
+        ) -> _Attempt:
+            messages = transcript(turns, native_after, shown, summary)
+            request = ModelRequest(epoch.system, epoch.tools, messages, derived_id(self._journal.session))
+            return _Attempt(request, keep_from, shown, summary)
 
         unchanged = wanted == carried and epoch == state.epoch
-        whole = request(state.turns, wanted, state.epoch_seq if unchanged else math.inf)
-        yield whole, None, wanted
-        if (plain := request(state.turns, wanted)) != whole:
-            yield plain, epoch.keep_from, wanted
+        yield (whole := attempt(state.turns, wanted, None, state.epoch_seq if unchanged else math.inf))
+        plain = attempt(state.turns, wanted, epoch.keep_from)
+        if differs := plain.request != whole.request:
+            yield plain
         new = {seq for seq in wanted & turn.attached.keys() if seq > turn.answered}
         tried = [wanted]
         if not self._overflowed:
             # Gateways sometimes refuse a sound request, and one such refusal must not cost any history.
-            yield plain, None if plain == whole else epoch.keep_from, wanted
+            yield plain if differs else whole
             for shown in wanted - new, set[int]():
                 if shown not in tried:
                     tried.append(shown)
-                    yield request(state.turns, shown), None, shown
+                    yield attempt(state.turns, shown)
         turns = [each for each in state.turns if each.ending != "rejected"]
         # Older media go before older words, and what was just sent goes last.
         own = wanted & turn.attached.keys()
         for shown in (own, set()) if own else (own,):
             if shown not in tried:
-                yield request(turns, shown), None, shown
-            for kept in sorted({len(turns) // 2, len(turns) // 8, 1} - {0}, reverse=True):
+                yield attempt(turns, shown)
+            for kept in sorted({len(turns) // 2, len(turns) // 8, 1} - {0, len(turns)}, reverse=True):
                 cut = turns[-kept].received
-                if kept < len(turns) or state.summary_from(cut) != state.summary:
-                    yield request(turns[-kept:], shown, keep_from=cut), cut, shown
+                yield attempt(turns[-kept:], shown, cut, summary=state.summary_from(cut))
+            if state.summary and (len(turns) == 1 or state.summary_from(turn.received)):
+                yield attempt([turn], shown, turn.received, summary=None)
 
     def _fits(self, request: ModelRequest) -> bool:
         """Some servers cut a long prompt without a word, so a stated window is checked here first."""

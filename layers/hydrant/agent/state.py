@@ -113,8 +113,11 @@ class State:
     @property
     def briefings(self) -> list[ev.Briefed]:
         """Those that the model still sees, oldest first."""
-        places: list[Turn | Step] = [each for turn in self.remembered for each in (turn, *turn.steps)]
-        return [briefing for place in places for briefing in place.briefed]
+        found: list[ev.Briefed] = []
+        for turn in self.remembered:
+            found += turn.briefed
+            found += (each for step in turn.steps if step.seq > turn.folded for each in step.briefed)
+        return found
 
     @property
     def spans(self) -> ev.Spans:
@@ -140,7 +143,8 @@ class State:
             case ev.Compacting(tries=tries):
                 self.summary_tries = tries
             case ev.Compacted():
-                self.summary, self.summary_seq, self.summary_tries = event, entry.seq, 0
+                self.summary = event if event.text else None
+                self.summary_seq, self.summary_tries = entry.seq, 0
                 for each in (each for each in self.turns if each.received == event.keep_from):
                     each.fold(event.through)
             case ev.TurnStarted() if event.turn in self.queue:
@@ -218,7 +222,7 @@ class State:
     def aftermath(self, request: Message, ending: ev.Ending, text: str) -> list[ev.Event]:
         """What is recorded with a turn's end, so that no crash can part the two."""
         if not request.own_run:
-            return []
+            return [ev.Received(alarm) for turn in self.turns for alarm in turn.uploads_of(request.id)]
         bare = replace(request, text="", quoted="", untrusted=self.untrusted)
         data = encode(ev.RunEnded(bare, ending, text)).decode()
         return [ev.Received(Alarm(request.id, 0, RUN_ENDED, data))]
@@ -344,7 +348,7 @@ class State:
             case ev.Consulted():
                 turn.seconds += event.seconds
             case ev.Decided() if event.turn == turn.request.id:
-                turn.decisions.append((len(turn.all_steps), event))
+                turn.decisions.append((entry.seq, event))
             case ev.ToolStarted() if call := self._open_call(event.call):
                 call.started = True
             case ev.ToolSaved() if call := self._open_call(event.call):

@@ -54,6 +54,7 @@ class Gauge:
         made = [prompt.rendering(turn, self._native_after, self._shown) for turn in self._turns]
         self._lengths = [each.length + each.media_tokens * BYTES_PER_TOKEN for each in made]
         self._length = length = self._summary + sum(self._lengths)
+        self._is_mostly_media = 2 * sum(each.media_tokens for each in made) * BYTES_PER_TOKEN > length
         prefix = spending.request_length(ModelRequest(epoch.system, epoch.tools, ())) // BYTES_PER_TOKEN
         self._room = room_of(self._model) - prefix
         self.size = length // BYTES_PER_TOKEN
@@ -62,16 +63,19 @@ class Gauge:
             new = list(takewhile(lambda message: not isinstance(message, AssistantMessage), said))
             counted = usage.total - prefix + _length(new) // BYTES_PER_TOKEN
             self.size = min(max(counted, length // _MOST_BYTES_PER_TOKEN), length)
-        limit = min(FULL * self._room, work.services.config.compaction.ceiling)
-        self.fullness = max(self.size / max(limit, 1), len(self._turns) / MOST_TURNS)
-        self._limit = min(limit, self.size / self.fullness) if self.size else limit
+        self._limit = min(FULL * self._room, work.services.config.compaction.ceiling)
+        self.fullness = max(self.size / max(self._limit, 1), len(self._turns) / MOST_TURNS)
 
     def when_full(self) -> Cut | None:
-        return self._paying(self._limit) if self.fullness > 1 else None
+        cut = self._paying(self._limit) if self.size > self._limit else None
+        return cut or (self.when_asked() if len(self._turns) > MOST_TURNS else None)
 
     def when_refused(self) -> Cut | None:
-        """The window is smaller than it was taken for, so the size that was refused stands in for it."""
-        return self._paying(min(self._limit, FULL * self.size))
+        """The window is smaller than it was taken for, so the size that was refused stands in for it.
+
+        Where images and PDFs are most of it, the plain step leaves those out, which costs no words.
+        """
+        return None if self._is_mostly_media else self._paying(min(self._limit, FULL * self.size))
 
     def when_asked(self) -> Cut | None:
         cut = self._cut(min(self._limit, self.size), _summary_bytes(self._limit)) if self._turns else None

@@ -20,7 +20,7 @@ _ENDINGS = {
 }
 _RESULT_BYTES = 8000
 _EXCERPT_BYTES = 200
-_HEADING = re.compile(r"^(?=#+ *Request)", re.MULTILINE | re.IGNORECASE)
+_HEADING = re.compile(r"^(?=[ \t]*#)", re.MULTILINE)  # which could pass for another speaker's
 _MOST_PIECES = 12
 
 

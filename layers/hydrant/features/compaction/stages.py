@@ -24,15 +24,15 @@ async def ahead(work: Work) -> Ended | bool:
 async def asking(work: Work) -> Ended | bool:
     """The plain step. Where a summary has not helped or cannot, that step leaves out the oldest turns."""
     state = work.state
-    is_fresh = state.summary and all(turn.answered < state.summary_seq for turn in reversed(state.turns))
-    if is_fresh or not (cut := Gauge(work).when_refused()):
+    if state.summary and all(turn.answered < state.summary_seq for turn in reversed(state.turns)):
         return False
     try:
         return await work.ask(may_shrink=False) or True
     except ModelError as error:
         if error.failure != "overflow":
             raise
-    return await _compact(work, cut, pressing=True)
+    cut = Gauge(work).when_refused()
+    return await _compact(work, cut, pressing=True) if cut else False
 
 
 async def _compact(work: Work, cut: Cut, pressing: bool) -> bool:

@@ -20,6 +20,8 @@ _MOST_FACTS = 8  # from one piece
 _LONGEST_FACT = 500
 _BYTES_PER_WORD = 8
 _LEAST_PIECE = 1000
+# In bytes. A call reserves a token for each, which a turn's budget has to cover.
+_MOST_ROOM = 200_000
 
 
 @dataclass
@@ -33,7 +35,7 @@ async def summarise(work: Work, cut: Cut, focus: str) -> Summary:
     config = work.services.config
     tier = config.compaction.model
     model = config.model(tier) if tier != "primary" and getattr(config.tiers, tier) else work.model
-    room = int(room_of(model) * FULL * BYTES_PER_TOKEN)
+    room = min(int(room_of(model) * FULL * BYTES_PER_TOKEN), _MOST_ROOM)
     while True:
         most = min(cut.most, room // 4)
         before = work.state.summary.text if work.state.summary else ""
