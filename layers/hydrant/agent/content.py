@@ -44,13 +44,13 @@ def examine(data: bytes) -> Content:
         return _pdf(data)
     try:
         if b"\0" not in data:
-            return Content("text/plain", _bounded(data.decode("utf-8-sig")))
+            return Content("text/plain", bounded(data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         pass
     return _image(data)
 
 
-def _bounded(text: str) -> str:
+def bounded(text: str) -> str:
     # Redacted before it is cut, or the cut could leave half a secret.
     return clip(redact(text), TEXT_CHARACTERS)
 
@@ -95,26 +95,34 @@ def _pdf(data: bytes) -> Content:
     """Its text is for models that take no PDF, and for when the file itself is left out."""
     text, pages, encrypted = pdf_text(data, TEXT_CHARACTERS)
     whole = 0 < pages <= PDF_PAGES and len(data) <= PDF_BYTES and not encrypted
-    return Content("application/pdf", _bounded(text), data if whole else b"", pages * _TOKENS_PER_PAGE)
+    return Content("application/pdf", bounded(text), data if whole else b"", pages * _TOKENS_PER_PAGE)
 
 
 def pdf_text(data: bytes, enough: int) -> tuple[str, int, bool]:
     """The text of whole pages until there is enough, the count of all pages, and whether it is encrypted."""
+    texts, pages, encrypted = pdf_pages(data, enough, _PAGES_SEARCHED)
+    if len(texts) < pages:
+        texts.append(f"[Only the first {len(texts)} of {pages} pages are here.]")
+    return "\n\n".join(texts).strip(), pages, encrypted
+
+
+def pdf_pages(data: bytes, enough: int, most_pages: float) -> tuple[list[str], int, bool]:
+    """The same, with each page's text apart."""
     import pypdf
     from pypdf import errors
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its warnings quote the file
-    text = ""
+    texts, size = [], 0
     try:
         reader = pypdf.PdfReader(io.BytesIO(data))
         pages = len(reader.pages)
         for number, page in enumerate(reader.pages):
-            if number == _PAGES_SEARCHED or len(text) > enough:
-                text += f"[Only the first {number} of {pages} pages are here.]"
+            if number == most_pages or size > enough:
                 break
-            text += f"{page.extract_text()}\n\n"
+            texts.append(well_formed(page.extract_text()))
+            size += len(texts[-1])
     except (errors.FileNotDecryptedError, errors.DependencyError):
         raise Unusable("the PDF is encrypted") from None
     except (errors.PyPdfError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
         raise Unusable("the PDF is damaged") from None
-    return well_formed(text).strip(), pages, reader.is_encrypted
+    return texts, pages, reader.is_encrypted

@@ -29,25 +29,20 @@ async def text_of(got: Fetched, needed: int, seconds: int) -> str:
     return await _converted(got.body, seconds, "text", got.charset)
 
 
-async def _converted(body: bytes, seconds: int, *arguments: str) -> str:
-    """In a process, since a thread could not be stopped when a hostile document keeps a parser busy."""
-    script = str(Path(__file__).with_name("readable.py"))
+async def start_program(script: Path, *arguments: str) -> asyncio.subprocess.Process:
+    """Parsers run in a process, since a thread could not be stopped when a hostile document keeps it busy."""
     # It gets none of the keys. On Lambda, the interpreter finds its own libraries by LD_LIBRARY_PATH.
     env = {
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", ""),
     }
-    process = await asyncio.create_subprocess_exec(
-        sys.executable,
-        "-P",
-        script,
-        str(seconds),
-        *arguments,
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=DEVNULL,
-        env=env,
+    return await asyncio.create_subprocess_exec(
+        sys.executable, "-P", script, *arguments, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=env
     )
+
+
+async def _converted(body: bytes, seconds: int, *arguments: str) -> str:
+    process = await start_program(Path(__file__).with_name("readable.py"), str(seconds), *arguments)
     try:
         async with asyncio.timeout(seconds):
             output, _ = await process.communicate(body)

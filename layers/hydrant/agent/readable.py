@@ -85,11 +85,15 @@ def _plain(data: bytes, charset: str) -> str:
     return text
 
 
-def main(seconds: str, kind: str, *arguments: str) -> int:
-    resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 1,) * 2)  # in case the worker dies meanwhile
+def confine() -> None:
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES,) * 2)
     sys.setrecursionlimit(10_000)  # the converter takes a few frames for each level of a page
+
+
+def main(seconds: str, kind: str, *arguments: str) -> int:
+    resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 1,) * 2)  # in case the worker dies meanwhile
+    confine()
     data = sys.stdin.buffer.read()
     try:
         if kind == "pdf":

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from hydrant.domain import events as ev
-from hydrant.domain.inbox import CallResult, Message
+from hydrant.domain.inbox import UPLOADED, Alarm, CallResult, Message
+from hydrant.domain.records import encode
 from hydrant.domain.transcript import ModelReply, ToolCall, TranscriptMessage
 
 
@@ -71,12 +74,13 @@ class Turn:
     at: float = 0  # when its message was taken in
     folded: int = 0  # the steps up to this seq are in the summary
     rendering: Rendering | None = field(default=None, compare=False, repr=False)
+    decisions: list[tuple[int, ev.Decided]] = field(default_factory=list)  # each with its seq
 
     def fold(self, through: int) -> None:
         self.folded = through
         keys = {call.key for step in self.steps if step.seq <= through for call in step.calls}
         self.left_out |= {seq for seq, event in self.attached.items() if event.call in keys}
-    decisions: list[tuple[int, ev.Decided]] = field(default_factory=list)  # each after that many of all steps
+
 
     @property
     def all_steps(self) -> list[Step]:
@@ -99,6 +103,23 @@ class Turn:
     @property
     def uploads(self) -> list[ev.Attached]:
         return [event for event in self.attached.values() if not event.call]
+
+    def uploads_of(self, request: str) -> list[Alarm]:
+        """An alarm for each document that was sent with that request, and has text."""
+        if self.request.id != request or self.request.dry_run:
+            return []
+        said = {message.id: message for message in self.messages}
+        return [
+            Alarm(
+                f"{each.turn}@upload.{each.index}",
+                0,
+                UPLOADED,
+                encode((replace(each, text="", medium=None), self.request.person)).decode(),
+                self.request.reply_to,
+            )
+            for each in self.uploads
+            if each.text and said[each.turn].attachments[each.index].kind not in ("voice", "audio")
+        ]
 
     @property
     def unattached(self) -> list[tuple[Message, int]]:

@@ -26,9 +26,12 @@ _COMMANDS = {
     "mounts": "Permit folders and S3 prefixes for agents.",
     "triggers": "Add, list and remove the webhooks that start a task.",
     "keys": "Create, list and remove API keys.",
+    "memory": "List, search, add and forget memories.",
     "schedules": "List, add and change reminders and scheduled tasks.",
+    "knowledge": "Index files and folders for the agent to answer from.",
     "usage": "Show what was spent, and what is left.",
     "audit": "See what was asked and done, and check the record.",
+    "ledger": "Show the guarded loop's decisions, and what they took.",
     "export": "Print a session as JSONL or Markdown.",
     "forget": "Erase a session or a person.",
 }

@@ -12,6 +12,7 @@ from hydrant.config.guarded import GuardedConfig, LoopName
 from hydrant.config.compaction import CompactionConfig
 from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.heartbeat import Heartbeat
+from hydrant.config.knowledge import KnowledgeConfig
 from hydrant.config.memory import MemoryConfig
 from hydrant.config.places import place_of
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
@@ -336,6 +337,7 @@ class Config(Section, frozen=True):
     sandbox: SandboxConfig = SandboxConfig()
     check: CheckConfig = CheckConfig()
     media: MediaConfig = MediaConfig()
+    knowledge: KnowledgeConfig = KnowledgeConfig()
     embeddings: EmbeddingConfig | None = None
     memory: MemoryConfig = MemoryConfig()
     web: WebConfig = WebConfig()

@@ -78,6 +78,8 @@ class Run(Record, frozen=True):
 
 # The alarm handler that takes over when a run has ended.
 RUN_ENDED = "errand.ended"
+# The one that is given each document that was sent to a turn, once the turn has ended.
+UPLOADED = "upload.answered"
 
 
 class Assignment(Record, frozen=True):
@@ -214,6 +216,11 @@ class CallResult(Record, frozen=True):
     is_error: bool = False
     untrusted: bool = False  # it holds outside content
     ends_turn: bool = False  # with no answer
+    failed: bool = False  # the tool did its job, but what it ran ended badly
+
+    @property
+    def worked(self) -> bool:
+        return not (self.is_error or self.failed)
 
 
 class Results(Record, frozen=True, tag="results"):

@@ -50,6 +50,7 @@ BUILT_IN = (
     "hydrant.features.shell",
     "hydrant.features.python",
     "hydrant.features.files",
+    "hydrant.features.memory",
     "hydrant.features.schedules",
     "hydrant.features.secrets",
     "hydrant.features.skills",

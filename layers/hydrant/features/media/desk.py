@@ -13,8 +13,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hydrant.agent.content import TEXT_CHARACTERS, Unusable, examine
+from hydrant.agent.content import TEXT_CHARACTERS, Unusable, bounded, examine
 from hydrant.agent.context import Services
+from hydrant.agent.documents import parts
+from hydrant.agent.documents.reader import Reader, kind_of
 from hydrant.agent.journal import Journal
 from hydrant.agent.turn import Turn
 from hydrant.config.schema import ModelConfig, SpeechEndpoint
@@ -116,6 +118,11 @@ class MediaDesk:
         return data
 
     async def _read(self, session: str, event: ev.Attached, data: bytes) -> ev.Attached:
+        if kind_of(data) == "office":
+            async with Reader() as reader:
+                if not (text := parts.joined(await reader.read("office", data))):
+                    raise Unusable("it holds no text")
+            return replace(event, text=bounded(text))
         content = await asyncio.to_thread(examine, data)
         if not (content.data or content.text):
             raise Unusable(

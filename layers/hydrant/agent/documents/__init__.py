@@ -1,0 +1,1 @@
+"""Reads PDF, HTML and Office files into text that knows its place."""

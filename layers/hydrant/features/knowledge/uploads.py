@@ -1,0 +1,35 @@
+"""Indexes a file that was sent to a chat, once the turn that it came with is answered."""
+
+import msgspec
+
+from hydrant.agent.context import Services
+from hydrant.domain.errors import BackendError, HydrantError
+from hydrant.domain.events import Attached
+from hydrant.domain.inbox import Alarm
+from hydrant.features.knowledge import shelves
+from hydrant.features.knowledge.indexing import Indexer
+from hydrant.features.knowledge.walking import Source, plain
+
+
+async def index(services: Services, session: str, alarm: Alarm) -> str | None:
+    """Only a failure is told."""
+    upload, person = msgspec.json.decode(alarm.data, type=tuple[Attached, str])
+    if (data := await services.backend.blobs.get(upload.blob)) is None:
+        return None
+
+    async def read() -> bytes:
+        return data
+
+    by, name = shelves.turn_mark(session, upload.turn), plain(upload.name)
+    # Under its path in the workspace, so that `index_documents` does not store it a second time.
+    source = Source(upload.path or f"/{upload.blob}", name, read)
+    indexer = Indexer(services, shelves.of_chat(session), person=person, by=by, uploaded=True)
+    try:
+        await indexer.update(source.key, [source])
+    except BackendError:
+        raise
+    except HydrantError as error:
+        return f"I could not index {name} for later questions. {error}"
+    return next(
+        (f"I could not index {name} for later questions ({why})." for _, why in indexer.report.skipped), None
+    )
