@@ -1,0 +1,36 @@
+"""Memory: tools, /memory, what travels with a request, and the index of past turns. Parts load on use."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hydrant.agent.hooks import Moment
+    from hydrant.agent.registry import Registry
+
+
+async def _briefing(moment: "Moment") -> str:
+    from hydrant.memories import MEMORIES
+
+    if MEMORIES not in moment.services.stocked:
+        return ""
+    from hydrant.features.memory.briefing import briefing
+
+    return await briefing(moment)
+
+
+def register(registry: "Registry") -> None:
+    from hydrant.agent.commands import ChatCommand
+    from hydrant.agent.registry import Holding, late
+    from hydrant.features.memory.tools import TOOLS
+
+    for tool in TOOLS:
+        registry.add_tool(tool)
+    usage, summary = "[search|add|edit|forget …]", "Show, search and change what I remember."
+    registry.add_command(ChatCommand("memory", usage, summary, late(f"{__name__}.command", "memory")))
+    registry.add_briefing(_briefing)
+    registry.add_follow_up(late(f"{__name__}.indexing", "follow_up"))
+    registry.add_sweep(late(f"{__name__}.indexing", "sweep"))
+    registry.add_sweep(late(f"{__name__}.holding", "expire"))
+    names = ("export", "export_agent", "forget_session", "forget_turns", "forget_person", "forget_agent")
+    parts: dict[str, Any] = {name: late(f"{__name__}.holding", name) for name in names}
+    # Retention takes each memory with its own turn, so a room's newer ones must not go with the old turns.
+    registry.add_holding(Holding("memory", "memories and indexed turns", outlasts_retention=True, **parts))

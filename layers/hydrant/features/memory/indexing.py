@@ -1,0 +1,131 @@
+"""Indexes finished turns, once nobody waits for them.
+
+A session's head holds the seq up to which this is done. No lease is held, so each write goes together with
+a condition on that head: that no erasure has come since the entries were read.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from typing import cast
+
+from hydrant.agent.context import Services
+from hydrant.agent.hooks import ShiftEnd
+from hydrant.domain import events as ev
+from hydrant.domain.sessions import depth_of
+from hydrant.features.memory.exchanges import Exchanges
+from hydrant.ports.table import (
+    AllOf,
+    AnyOf,
+    Below,
+    ConditionFailed,
+    Equals,
+    Key,
+    Missing,
+    Present,
+    Row,
+    Shorter,
+    Table,
+    Update,
+    Write,
+)
+from hydrant.retrieval.index import Index
+from hydrant.sessions import chain, directory, keys
+
+_FIELD = "indexed"
+_BATCH = 2000  # entries. After a turn one batch is caught up, and the sweep does the rest.
+
+
+class _Overtaken(Exception):
+    """By an erasure, or by another worker that has indexed more."""
+
+
+class _Guarded:
+    """The table, with one more write in its first transaction that succeeds."""
+
+    def __init__(self, table: Table, guard: Update) -> None:
+        self._table = table
+        self._guard = guard
+        self._failed = False
+        self.has_written = False
+        self.query, self.update = table.query, table.update
+
+    async def get(self, key: Key) -> Row | None:
+        if self._failed:
+            raise _Overtaken
+        return await self._table.get(key)
+
+    async def write(self, *writes: Write) -> None:
+        """The index takes a failure for a conflict, so it clears its drafts away before it reads again."""
+        try:
+            await self._table.write(*writes, *([] if self.has_written else [self._guard]))
+        except ConditionFailed as failure:
+            self._failed |= failure.index == len(writes)
+            raise
+        self.has_written = True
+
+
+async def follow_up(end: ShiftEnd) -> None:
+    head, events = end.head, [entry.event for entry in end.written]
+    last = end.written[-1].seq if end.written else head.get("seq", 0)
+    if end.state.unfinished and not any(isinstance(event, ev.TurnEnded) for event in events):
+        return
+    if head.get(_FIELD, 0) < head.get("seq", 0):
+        await _index(end.services, end.session, head, last, once=True)
+    else:
+        # A reset takes the mark off, so the state no longer tells what it was before.
+        was_reset = any(isinstance(event, ev.Halted | ev.Resumed) for event in events)
+        marked = bool(head.get("untrusted")) or end.state.untrusted or was_reset
+        await _index(end.services, end.session, head, last, end.written, marked)
+
+
+async def sweep(services: Services) -> None:
+    async for session, head in directory.heads(services.backend.table):
+        await _index(services, session, head, head.get("seq", 0))
+
+
+async def _index(
+    services: Services,
+    session: str,
+    head: Row,
+    last: int,
+    at_hand: Sequence[ev.Entry] = (),
+    marked: bool = True,
+    *,
+    once: bool = False,
+) -> None:
+    start, backend = head.get(_FIELD, 0), services.backend
+    if depth_of(session) or start >= last or head.get("erasures") or not services.config.memory.conversations:
+        return
+    exchanges = Exchanges(session, start, marked)
+    with contextlib.suppress(_Overtaken):
+        for entry in at_hand:
+            exchanges.add(entry)
+        async for entry in chain.stream(
+            backend.table, backend.blobs, session, last if at_hand else start, last
+        ):
+            exchanges.add(entry)
+            if (entry.seq - start) % _BATCH == 0:
+                await _store(services, session, head, exchanges)
+                if once and exchanges.done > start:
+                    return
+        await _store(services, session, head, exchanges)
+
+
+async def _store(services: Services, session: str, head: Row, exchanges: Exchanges) -> None:
+    table, done = services.backend.table, exchanges.done
+    same = Equals("erased", head["erased"]) if "erased" in head else Missing("erased")
+    unerased = AllOf((Present("seq"), Shorter("erasures", 1), same))
+    behind = AllOf((unerased, AnyOf((Missing(_FIELD), Below(_FIELD, done + 1)))))
+    advance = Update(keys.head(session), set={_FIELD: done}, when=behind, durable=False)
+    advanced = False
+    while exchanges.ready:
+        scope, passages = exchanges.ready.popitem()
+        guard = Update(keys.head(session), add={_FIELD: 0}, when=unerased) if exchanges.ready else advance
+        guarded = _Guarded(table, guard)
+        backend = dataclasses.replace(services.backend, table=cast("Table", guarded))
+        await Index(dataclasses.replace(services, backend=backend)).put(scope, passages)
+        advanced = guarded.has_written
+    if not advanced:
+        with contextlib.suppress(ConditionFailed):
+            await table.update(advance)
