@@ -32,10 +32,7 @@ def staged(kind, home, distant):
     with ModelServer(Script()) as model, TimedTelegram() as telegram, DiscordServer() as discord:
         config = {"models": {"main": model.config(api_key="env:MODEL_KEY")}}
         config["web"] = {"private_hosts": ["127.0.0.1"], "search": []}
-        config["sandbox"] = {
-            "total_cpu": 100,
-            "at_once": 100,
-        }  # or later scenarios would have to queue
+        config["sandbox"] = {"total_cpu": 100, "at_once": 100}  # so that no scenario queues
         with kind(home, config, chats=[telegram, discord], env={"MODEL_KEY": KEY}) as hydrant:
             scene = SimpleNamespace(hydrant=hydrant, model=model, telegram=telegram, discord=discord)
             scene.distant_due = time.time() + distant
