@@ -1,5 +1,6 @@
 """Turns the tool calls that a model wrote into ones that are safe to store and to send back."""
 
+import contextlib
 import re
 import secrets
 from collections.abc import Sequence
@@ -7,6 +8,9 @@ from typing import Any
 
 import msgspec
 
+from hydrant.agent.repair import bare_name
+from hydrant.domain import loose_json
+from hydrant.domain.records import encode
 from hydrant.domain.text import well_formed
 from hydrant.domain.transcript import ToolCall
 
@@ -28,7 +32,7 @@ def checked_calls(written: Sequence[tuple[str, str, str]], cut_off: bool) -> tup
         call_id = well_formed(given_id)
         if not call_id or call_id in calls:
             call_id = f"r{secrets.token_hex(4)}"
-        arguments = well_formed(arguments).strip() or "{}"
+        name, arguments = bare_name(name), _as_object(well_formed(arguments).strip() or "{}")
         fault = _CUT_OFF if cut_off and number == len(written) else _fault(name, arguments)
         calls[call_id] = ToolCall(call_id, safe_name(name), "{}" if fault else arguments, fault)
     return tuple(calls.values())
@@ -38,9 +42,18 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
 
 
-def _fault(name: str, arguments: str) -> str:
-    try:
+def _as_object(arguments: str) -> str:
+    """Sound arguments stay as they were written. Empty if they cannot be mended."""
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
         _object.decode(arguments)
-    except (msgspec.DecodeError, RecursionError):
+        return arguments
+    with contextlib.suppress(ValueError):
+        if isinstance(mended := loose_json.value_of(arguments), dict):
+            return encode(mended).decode()
+    return ""
+
+
+def _fault(name: str, arguments: str) -> str:
+    if not arguments:
         return _INVALID
     return "" if name == safe_name(name) else _MISNAMED
