@@ -1,6 +1,6 @@
 """Serves all-MiniLM-L6-v2 as an /embeddings endpoint on loopback: `python minilm.py PORT`.
 
-It needs an environment of its own, with onnxruntime, tokenizers, huggingface_hub and numpy.
+It needs an environment of its own, with onnxruntime, tokenizers<1, huggingface_hub and numpy.
 """
 
 import json
