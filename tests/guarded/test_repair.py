@@ -142,10 +142,10 @@ def test_sound_json_is_read_as_it_is_and_no_beginning_of_it_is_read_at_all(value
 
 async def test_the_policy_sees_the_mended_call(tmp_path):
     def script(request):
-        made = ToolCall("1", "Delete", '{"arguments": {"file": "notes"}}')
+        made = ToolCall("1", "Delete", '{"arguments": {"file": "/notes"}}')
         return results(request)[0] if results(request) else ModelReply(AssistantMessage(calls=(made,)))
 
-    async with Chat(tmp_path, script, permissions={"deny": {"paths": ["notes"]}}) as chat:
+    async with Chat(tmp_path, script, permissions={"deny": {"paths": ["/notes"]}}) as chat:
         assert "has denied" in (await chat.ask("go")).text
         assert [each.withheld for each in await chat.events(ev.ToolFinished)] == ["refused"]
     assert not chat.deeds.done

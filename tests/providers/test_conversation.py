@@ -71,7 +71,7 @@ async def test_a_last_call_at_the_output_limit_is_cut_off_even_if_it_parses(conn
 
 async def test_calls_that_no_provider_would_take_back_get_a_fault(connect, provider):
     bad = ['{"a": ', "[1]", "null", '{"a": NaN}', '{"a": "\\ud83d"}', '{"a":' + "[" * 100_000]
-    talk = await connect(provider, Calls(*(("shell", text) for text in bad), ("tools.shell", {}), ("", {})))
+    talk = await connect(provider, Calls(*(("shell", text) for text in bad), ("sh/ell", {}), ("", {})))
     calls = (await talk.say()).message.calls
     assert [(bool(call.fault), call.arguments) for call in calls] == [(True, "{}")] * 8
     assert (await talk.answer_calls()).message.text == "ok"

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 
 from hydrant.agent.context import Services
 from hydrant.agent.outcomes import Ended
+from hydrant.agent.settings import loop_of
 from hydrant.agent.state import State
 from hydrant.agent.turn import Turn
 from hydrant.domain.events import Entry
+from hydrant.domain.sessions import agent_of
 from hydrant.ports.table import Row
 
 if TYPE_CHECKING:
@@ -21,6 +23,17 @@ class Moment:
     session: str
     state: State  # to read
     turn: Turn
+
+    @property
+    def loop(self) -> str:
+        """The one that a turn which starts now is worked through in."""
+        chosen = self.state.settings_for(self.turn.request)
+        return loop_of(self.services.config, agent_of(self.session), chosen)
+
+    @property
+    def seen(self) -> list[Turn]:
+        """The turns that the model is shown whole, so that a briefing need not repeat what they hold."""
+        return self.state.remembered if self.loop == "plain" else []
 
 
 @dataclass(frozen=True)

@@ -349,6 +349,7 @@ class State:
                 turn.seconds += event.seconds
             case ev.Decided() if event.turn == turn.request.id:
                 turn.decisions.append((entry.seq, event))
+                self.untrusted |= event.untrusted
             case ev.ToolStarted() if call := self._open_call(event.call):
                 call.started = True
             case ev.ToolSaved() if call := self._open_call(event.call):

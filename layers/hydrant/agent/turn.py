@@ -81,7 +81,6 @@ class Turn:
         keys = {call.key for step in self.steps if step.seq <= through for call in step.calls}
         self.left_out |= {seq for seq, event in self.attached.items() if event.call in keys}
 
-
     @property
     def all_steps(self) -> list[Step]:
         return [*self.earlier, *self.steps]

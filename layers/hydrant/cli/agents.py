@@ -15,6 +15,7 @@ from hydrant.agent.context import Services
 from hydrant.channels.api.keys import ApiKeys
 from hydrant.cli.options import config_option, home, is_remote, load_config, open_backend, remote_option
 from hydrant.cli.secrets import typed_value
+from hydrant.config.guarded import LoopName
 from hydrant.config.personas import read_persona
 from hydrant.config.references import References
 from hydrant.config.schema import AgentConfig, ToolLists
@@ -47,6 +48,7 @@ def _place(function: F) -> F:
 def _settings_options(function: F) -> F:
     for option in (
         click.option("--bot", is_flag=True, help="Give it a bot. The token is asked for, or piped in."),
+        click.option("--loop", type=click.Choice(get_args(LoopName)), help="How it works through a task."),
         click.option("--mode", type=click.Choice(get_args(Mode))),
         click.option("--deny", metavar="TOOL,…", help="Tools that it never gets."),
         click.option("--tools", metavar="TOOL,…", help="The only tools that it gets. * is a wildcard."),
@@ -222,6 +224,7 @@ def _settings(runtime: Runtime, old: AgentConfig, given: dict[str, Any]) -> Agen
     except msgspec.ValidationError:
         raise HydrantError("The only wildcard in a tool's name is *.") from None
     new = replace(old, tiers=replace(old.tiers, **tiers), tools=tools, mode=given.get("mode", old.mode))
+    new = replace(new, loop=given.get("loop", old.loop))
     making.check_settings(runtime.config, new)
     return new
 

@@ -115,7 +115,7 @@ class Attendant:
                 self.has_scheduled = True
             case ev.ToolFinishedEvent() if event.content.startswith(STARTED):
                 self.has_jobs = True
-            case ev.ModelEvent() if event.turn in self._awaited:
+            case ev.ModelEvent() | ev.ConsultedEvent() if event.turn in self._awaited:
                 self.usage.update(msgspec.structs.asdict(event.tokens))
             case ev.SettingEvent(name="verbose"):
                 self._screen.verbose = event.value == "on"

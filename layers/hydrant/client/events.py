@@ -48,6 +48,16 @@ class ModelEvent(_Event, frozen=True, tag="model_replied"):
     cost: float | None
 
 
+class ConsultedEvent(_Event, frozen=True, tag="model_consulted"):
+    """A model was asked something beside the conversation, such as for a plan or a summary."""
+
+    turn: str
+    purpose: str
+    model: str
+    tokens: Tokens
+    cost: float | None
+
+
 class ToolStartedEvent(_Event, frozen=True, tag="tool_started"):
     call: str
     tool: str
@@ -126,6 +136,7 @@ PublicEvent = (
     MessageEvent
     | TurnStartedEvent
     | ModelEvent
+    | ConsultedEvent
     | ToolStartedEvent
     | ToolWaitingEvent
     | ToolFinishedEvent

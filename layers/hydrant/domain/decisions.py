@@ -39,4 +39,5 @@ class Decided(Record, frozen=True, tag="decided"):
     heard: str = ""  # the newest message that a plan took into account
     tool: str = ""
     changes: bool = False  # the call does more than read
+    untrusted: bool = False  # the role was shown outside content that no result brought
     fingerprint: str = ""  # the same for calls that do the same

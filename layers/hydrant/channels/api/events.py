@@ -10,6 +10,7 @@ from hydrant.client.events import (
     ApprovalAskedEvent,
     ApprovalSettledEvent,
     Call,
+    ConsultedEvent,
     MessageEvent,
     ModelEvent,
     Page,
@@ -30,6 +31,7 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import CallResult, File, Message, Results
 from hydrant.domain.records import encode
 from hydrant.domain.text import clip
+from hydrant.domain.transcript import Usage
 from hydrant.sessions.feed import Feed
 from hydrant.sessions.inbox import MAX_CHARACTERS
 
@@ -101,6 +103,10 @@ def _finished(entry: journal.Entry, result: CallResult) -> ToolFinishedEvent:
     return ToolFinishedEvent(entry.seq, entry.at, result.call, content, result.is_error)
 
 
+def _tokens(used: Usage) -> Tokens:
+    return Tokens(used.input, used.output, used.cache_read, used.cache_write)
+
+
 def _single(entry: journal.Entry, limit: int) -> PublicEvent | None:
     when = entry.seq, entry.at
     match entry.event:
@@ -113,9 +119,10 @@ def _single(entry: journal.Entry, limit: int) -> PublicEvent | None:
                 Call(f"{entry.seq}.{index}", call.name, clip(call.arguments, _TOOL_CHARACTERS))
                 for index, call in enumerate(reply.message.calls)
             ]
-            used = reply.usage
-            tokens = Tokens(used.input, used.output, used.cache_read, used.cache_write)
+            tokens = _tokens(reply.usage)
             return ModelEvent(*when, turn, model, clip(reply.message.text, limit), calls, tokens, cost)
+        case journal.Consulted(turn=turn, purpose=purpose, model=model, usage=usage, cost=cost):
+            return ConsultedEvent(*when, turn, purpose, model, _tokens(usage), cost)
         case journal.ToolStarted(call=call, tool=tool):
             return ToolStartedEvent(*when, call, tool)
         case journal.ToolWaiting(call=call, reason=reason):

@@ -40,6 +40,7 @@ class Deed(Struct):
     text: str = ""
     calls: list[Call] = []
     approvals: list[Approval] = []
+    consulted: dict[str, int] = {}  # how often a model was asked beside the conversation, by purpose
     outcome: str = ""
     reply: str = ""
     match: str = ""  # the first place where the text that was searched for occurs
@@ -79,6 +80,12 @@ class Reader:
             case ev.ModelReplied():
                 self._current, self._calls = self._open.get(event.turn), {}
                 self._plan(entry.seq, event)
+            case ev.Consulted(purpose=purpose) if event.turn in self._open:
+                counts = self._open[event.turn].consulted
+                counts[purpose] = counts.get(purpose, 0) + 1
+            case ev.Decided(verdict="BLOCKED") if event.turn in self._open:
+                blocked = Call("a call", _short(event.text), why=_short(event.reason))
+                self._look(self._open[event.turn], event.text).calls.append(blocked)
             case _ if self._current:
                 self._work(self._current, event)
         return None

@@ -15,7 +15,7 @@ import hydrant
 from hydrant.domain.errors import HydrantError
 
 # Within the package. Each is also named under `extra-metadata` in pyproject.toml.
-_FOLDERS = ("agent/prompts", "skills")
+_FOLDERS = ("agent/prompts", "features/guarded/prompts", "skills")
 _SET_ASIDE = ".edited"
 
 

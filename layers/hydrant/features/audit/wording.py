@@ -50,6 +50,8 @@ def _work(deed: Deed) -> Iterator[str]:
         yield f"  {_FATES.get(call.fate, call.fate)}: {call.tool} {call.arguments}{why}"
     if more := len(deed.calls) - len(shown):
         yield f"  and {more} more calls"
+    if deed.consulted:
+        yield f"  consulted: {', '.join(f'{purpose} x{count}' for purpose, count in deed.consulted.items())}"
     for approval in deed.approvals:
         parts = [
             f"  approval {approval.id} for {', '.join(dict.fromkeys(approval.tools))}",

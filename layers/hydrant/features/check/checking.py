@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from hydrant.agent.context import Call, Wait
+from hydrant.agent.context import Call, Output, Wait
 from hydrant.agent.tools import Effect, Intent
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import encode
@@ -24,7 +24,7 @@ _VERDICTS = {
 }
 
 
-async def check(call: Call, path: str | None = None) -> str | Wait:
+async def check(call: Call, path: str | None = None) -> Output | Wait:
     """Verify code: run a project's linter, type checker and tests (ruff, mypy, pytest, npm test, zig build).
     Without a path, it takes the projects that you just changed, or else all.
     """
@@ -49,7 +49,7 @@ async def check(call: Call, path: str | None = None) -> str | Wait:
         await passes.note(services.backend.table, root, turn, project, code if passed else None)
     if done.ending != "exited":
         raise ToolError(f"The check was ended, as it may take at most {job.seconds} s.\n{done.output}")
-    return f"{_VERDICTS.get(done.code, 'The check failed.')}\n{done.output}"
+    return Output(f"{_VERDICTS.get(done.code, 'The check failed.')}\n{done.output}", failed=not passed)
 
 
 def assess(path: str | None) -> Intent:

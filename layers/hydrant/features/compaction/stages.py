@@ -10,6 +10,8 @@ NAME = "compact"
 
 async def ahead(work: Work) -> Ended | bool:
     """A try that failed is not made again until the room is used up."""
+    if work.turn.decisions:  # a guarded run bounds its own prompts
+        return False
     gauge = Gauge(work)
     if work.turn.request.stage == NAME:
         from hydrant.features.compaction.compacting import on_request

@@ -9,7 +9,7 @@ from hydrant.agent import policy
 from hydrant.agent.commands import Invocation
 from hydrant.agent.grants import Grants
 from hydrant.agent.policy import Verdict
-from hydrant.agent.settings import local_time
+from hydrant.agent.settings import local_time, loop_of
 from hydrant.agent.state import State
 from hydrant.agent.tools import Tool
 from hydrant.config.schema import Config
@@ -58,6 +58,7 @@ async def status(invocation: Invocation) -> str:
         "Model": _model(config, state) if config.models else "none is configured",
         "Time": local_time(config.zone),
         "Mode": f"{mode}, and your role is {request.rights.role}",
+        "Loop": loop_of(config, agent_of(invocation.session), state.settings),
         "Dry run": "on" if state.dry_runs(request) else "off",
         "Verbose": state.settings.get("verbose", "off"),
         "Now": _activity(state),

@@ -51,8 +51,8 @@ def request_for(work: Work, run: Run, role: Role, model: ModelConfig, room: int,
         "Earlier calls": (2, [_call(run, made) for made in run.history[:-1]]),
         "Newest call": (4, [_call(run, made) for made in run.history[-1:]]),
     }
-    objection = f"Your last reply was of no use. {prompt.inert(run.objection)}\n" if run.objection else ""
-    last = clip(objection, room // 8) + prompt.inert(task)
+    last = _objection(work, room // 8) if run.objection else ""
+    last += prompt.inert(task)
     sizes = [(weight, sum(len(part) + 1 for part in parts)) for weight, parts in sections.values()]
     rooms = _shares(sizes, room - len(last) - sum(len(title) + 5 for title in sections))
     blocks = [
@@ -62,6 +62,12 @@ def request_for(work: Work, run: Run, role: Role, model: ModelConfig, room: int,
     ]
     message = UserMessage("\n\n".join([*blocks, last]), tuple(m for each in said for m in each.media))
     return ModelRequest(system, (), [message])
+
+
+def _objection(work: Work, room: int) -> str:
+    _, decision = work.turn.decisions[-1]
+    marked = prompt.as_data if decision.untrusted else prompt.inert
+    return f"Your last reply was of no use. {marked(clip(decision.reason, room))}\n"
 
 
 def length_of(request: ModelRequest) -> int:
@@ -99,23 +105,33 @@ def _tools(work: Work, run: Run, role: Role) -> Iterator[str]:
     step = run.current.planned if role == "executor" else None
     sought = f"{step.text} {run.advice}" if step else " ".join(m.text[:2000] for m in work.turn.messages)
     matches = work.catalogue.search(sought)[:_MATCHES]
-    named = [step.tool, *re.findall(r"\w+", sought)] if step else []
-    names = [*named, *(each.name for each in matches if isinstance(each, Tool))]
+    names = [*_named(run, role), *(each.name for each in matches if isinstance(each, Tool))]
     names += [name for name, tool in sorted(tools.items()) if tool.core]
     wanted = [tools[name] for name in dict.fromkeys(names) if name in tools]
     if others := ", ".join(sorted(tools.keys() - set(names))):
         yield f"Others: {clip(others, _NAMES_CHARACTERS)}"
     for skill in (each for each in matches if isinstance(each, Skill)):
-        yield prompt.inert(
-            f'use_skill {{"name":"{skill.name}"}} loads a guide: {clip(skill.description, 200)}'
-        )
+        about = prompt.inert(clip(skill.description, 200))
+        yield f'use_skill {{"name":"{skill.name}"}} loads a guide: {about}'
     for tool in reversed(wanted):
-        about = tool.spec.description
-        yield prompt.inert(
-            f"{tool.name}: {about} {tool.spec.parameters}"
-            if step
-            else f"{tool.name}: {about.partition('. ')[0]}"
-        )
+        about = f"{tool.description} {tool.spec.parameters}" if step else tool.description.partition(". ")[0]
+        if not tool.given:
+            yield f"{tool.name}: {prompt.inert(about)}"
+        else:
+            yield f"{tool.name}:\n{prompt.as_data(about)}" if tool.name in _named(run, role) else tool.name
+
+
+def _named(run: Run, role: Role) -> list[str]:
+    if role != "executor":
+        return []
+    step = run.current.planned
+    return [step.tool, *re.findall(r"[\w-]+", f"{step.text} {run.advice}")]
+
+
+def describes_outside_tool(work: Work, run: Run) -> bool:
+    """Such a description is outside content, so the executor gets it only for a tool that its step names."""
+    tools = work.catalogue.tools
+    return any(tools[name].given for name in _named(run, "executor") if name in tools)
 
 
 def _state(run: Run) -> Iterator[str]:

@@ -67,7 +67,7 @@ def spent(run: Run, budgets: GuardedConfig) -> str:
     """The budget that keeps the executor from being asked again, or nothing."""
     if run.current.retries > budgets.retries:
         tries = counted(run.current.retries, "attempt")
-        return f"Step {run.number(run.current)} was not done in {tries}. {run.objection}".strip()
+        return f"Step {run.number(run.current)} was not done in {tries}. {_quoted(run.objection)}".strip()
     if len(run.history) >= budgets.calls:
         return f"I reached the limit of {counted(budgets.calls, 'call')}."
     if run.rounds >= budgets.rounds:
@@ -120,8 +120,12 @@ def _account(run: Run, items: list[Item]) -> str:
         line = f"- {_LABELS[item.status]}: {item.planned.text}"
         failures = [made for made in run.calls_for(item) if not made.worked]
         if item.status != "done" and failures and (result := failures[-1].state.result):
-            # In a code span, as this is a tool's output in a reply that is rendered.
-            error = " ".join(clip(result.content, _ERROR_CHARACTERS).replace("`", "'").split())
-            line += f" (`{failures[-1].decision.tool}: {error}`)"
+            line += f" ({_quoted(f'{failures[-1].decision.tool}: {result.content}')})"
         lines.append(line)
     return "\n".join(lines)
+
+
+def _quoted(error: str) -> str:
+    """In a code span, as a tool's words must not be rendered with the reply."""
+    line = " ".join(clip(error, _ERROR_CHARACTERS).replace("`", "'").split())
+    return f"`{line}`" if line else ""

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from hydrant.agent import repair
 from hydrant.agent.outcomes import Ended, conclusion
 from hydrant.agent.settings import for_chat
@@ -10,8 +12,7 @@ from hydrant.agent.tools import Effect
 from hydrant.agent.work import Work
 from hydrant.domain import events as ev
 from hydrant.domain.decisions import Decided, Line, Planned, Role, Verdict
-from hydrant.domain.errors import BackendError, HydrantError, ToolError
-from hydrant.domain.records import encode
+from hydrant.domain.errors import BackendError, HydrantError, QuotingError, ToolError
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.text import clip, counted
 from hydrant.domain.transcript import AssistantMessage, ModelReply, ToolCall
@@ -92,7 +93,8 @@ class _Stage:
             "Write the one call for it.",
         ]
         reply = await self._ask("executor", "\n".join(lines))
-        decide = partial(self._decide, "executor", step=number)
+        untrusted = briefs.describes_outside_tool(self._work, run)
+        decide = partial(self._decide, "executor", step=number, untrusted=untrusted)
         try:
             if isinstance(call := replies.call(reply), str):
                 decide("NO_CALL", call)
@@ -100,13 +102,13 @@ class _Stage:
             checked = self._work.catalogue.check(call)
             effect = checked.tool.intent(checked.arguments).effect
             name = checked.tool.name
-            fingerprint = derived_id(name, encode(checked.arguments).decode())
+            fingerprint = derived_id(name, msgspec.json.encode(checked.arguments, order="sorted").decode())
             if objection := rules.against_repeat(run, fingerprint, effect):
                 raise ToolError(objection)
         except BackendError:
             raise
         except (ToolError, HydrantError) as error:
-            self._reject("executor", error, reply, number)
+            self._reject("executor", error, reply, number, untrusted or isinstance(error, QuotingError))
             return
         changes = effect is not Effect.READS
         decide("CALL", "; ".join(checked.repairs), tool=name, changes=changes, fingerprint=fingerprint)
@@ -199,10 +201,13 @@ class _Stage:
 
         return tuple(planned(*step) for step in steps)
 
-    def _reject(self, role: Role, error: Exception, reply: ModelReply, step: int = 0) -> None:
+    def _reject(
+        self, role: Role, error: Exception, reply: ModelReply, step: int = 0, untrusted: bool = False
+    ) -> None:
         verdict: Verdict = "UNREADABLE" if isinstance(error, Unreadable) else "BLOCKED"
         written = " ".join([reply.message.text, *(f"{c.name} {c.arguments}" for c in reply.message.calls)])
-        self._decide(role, verdict, str(error), text=clip(written, _KEPT_CHARACTERS), step=step)
+        written = clip(written, _KEPT_CHARACTERS)
+        self._decide(role, verdict, str(error), text=written, step=step, untrusted=untrusted)
 
     def _decide(self, role: Role, verdict: Verdict, reason: str = "", **more: Any) -> None:
         self._work.journal.record(Decided(self._work.turn.request.id, role, verdict, reason, **more))

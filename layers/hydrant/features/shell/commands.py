@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from hydrant.agent.context import Call, Services, Wait
+from hydrant.agent.context import Call, Output, Services, Wait
 from hydrant.agent.tools import Effect, Intent
 from hydrant.config.references import granted
 from hydrant.domain.errors import ConfigError, ToolError
@@ -24,7 +24,7 @@ async def shell(
     timeout: Annotated[int, Meta(gt=0)] | None = None,
     secrets: Annotated[list[str], Meta(max_length=MAX_SECRETS)] | None = None,
     background: bool = False,
-) -> str | Wait:
+) -> str | Output | Wait:
     """Run a bash command in your Linux sandbox and return its output. Each call starts a new shell in
     /workspace, with no input. timeout is in seconds. background returns at once and wakes you at its end.
     secrets names variables (see list_secrets) to set for this command alone; it then needs approval and gets
@@ -49,7 +49,7 @@ async def shell(
         return output
     text = f"{output.rstrip()}\n[{ending_of(finished, seconds)}]"
     if finished.ending == "exited":
-        return text
+        return Output(text, failed=True)
     raise ToolError(text)
 
 
