@@ -24,7 +24,8 @@ class Row:
         ours, *theirs = self.values
         other = ratio = target = ""
         if theirs:
-            other, ratio = f"{self.beside}: {self._amount(theirs[0])}", f"{ours / theirs[0]:.2f}"
+            other = f"{self.beside}: {self._amount(theirs[0])}"
+            ratio = f"{ours / theirs[0]:.2f}" if theirs[0] else ""
             if self.most_ratio:
                 target = _verdict(ours / theirs[0], self.most_ratio)
         if self.most:

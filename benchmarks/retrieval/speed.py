@@ -112,7 +112,7 @@ async def rows(home: Path) -> AsyncIterator[Row]:
         segments.kept.clear()
         for state in ("cold", "warm, another query"):
             counted = _Rounds()
-            table, blobs = counted.over(aws.table, "get", "write"), counted.over(aws.blobs, "part")
+            table, blobs = counted.over(aws.table, "get", "update"), counted.over(aws.blobs, "part")
             backend = replace(services.backend, table=table, blobs=blobs)
             await Index(replace(services, backend=backend)).search([_SCOPE], query("common words"))
             title = f"AWS recall among {NOTES:,} notes, {way}, {state}"

@@ -97,6 +97,23 @@ async def test_an_erasure_that_was_cut_short_is_finished_by_the_next(side, step,
     assert len(await side.blobs.under("index")) == 1
 
 
+async def test_what_a_crashed_writer_left_is_listed_and_erased(side, monkeypatch):
+    put = side.blobs.put
+
+    async def put_and_crash(key, data):
+        await put(key, data)
+        raise BackendError("down")
+
+    index = index_on(side)
+    with monkeypatch.context() as patch, pytest.raises(BackendError):
+        patch.setattr(side.blobs, "put", put_and_crash)
+        await index.put(ANN, filler(400, tags=("ann",)))
+    assert await index.scopes("main") == [ANN]
+
+    assert await index.remove(ANN, tags=["ann"]) == 0
+    assert (await side.blobs.under("index"), await index.scopes()) == ([], [])
+
+
 async def test_both_back_ends_rank_alike(embedded, aws):
     answers = []
     for side in (embedded, aws):

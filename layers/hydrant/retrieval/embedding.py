@@ -30,7 +30,9 @@ _CHARACTERS = 4000  # of a passage, which is about what the shortest hosted mode
 _SHORTEST_TRY = 200
 _STEP = 2048  # passages, for which a segment is built again once
 _STEP_SECONDS = 30
-_WAIT_SECONDS = 3  # while somebody waits
+# While somebody waits.
+_AT_ONCE = 16
+_WAIT_SECONDS = 3
 _BATCH_SECONDS = 60
 _REST_SECONDS = 30
 _NUDGE_SECONDS = 600
@@ -65,10 +67,10 @@ class Embedding:
         if not self._config or self._is_resting or not (lacking := head.unembedded(self.model)):
             return
         try:
-            if lacking > MAX_TEXTS and self._services.backend.is_served():
+            if lacking > _AT_ONCE and self._services.backend.is_served():
                 await self._nudge(head)
             else:
-                await self.catch_up(head, MAX_TEXTS, _WAIT_SECONDS)
+                await self.catch_up(head, _AT_ONCE, _WAIT_SECONDS)
         except HydrantError as error:
             log.warning("New passages have no vectors yet, as the embedding model failed: %s", error)
 

@@ -13,7 +13,7 @@ from msgspec import msgpack
 from hydrant.domain.records import Record, encode, stamp
 from hydrant.domain.sessions import derived_id
 from hydrant.ports.blobs import Blobs
-from hydrant.ports.table import Equals, Key, Missing, Put, Row, Table
+from hydrant.ports.table import Condition, Equals, Key, Missing, Put, Row, Table, Update
 from hydrant.retrieval import layout
 from hydrant.retrieval.layout import Summary
 from hydrant.retrieval.passages import Entry
@@ -87,6 +87,14 @@ async def write(table: Table, old: Head, contents: Contents) -> Head:
     return await _replace(table, old, contents, {"data": msgpack.encode(contents)})
 
 
+async def announce(table: Table, old: Head) -> Head:
+    """Names an empty scope, so that erasure finds it even if its first writer leaves only a segment."""
+    new = Head(old.contents, old.revision, secrets.token_hex(8))
+    row = _marks(new) | {"data": msgpack.encode(new.contents)}
+    await table.update(Update(_key(new.contents.scope), set=row, remove=["expires"], when=_unchanged(old)))
+    return new
+
+
 async def retire(table: Table, old: Head) -> None:
     """Leaves a row that does not say whose the scope was."""
     await _replace(table, old, old.contents, {"expires": int(time.time()) + _EMPTY_SECONDS})
@@ -94,10 +102,16 @@ async def retire(table: Table, old: Head) -> None:
 
 async def _replace(table: Table, old: Head, contents: Contents, fields: Row) -> Head:
     new = Head(contents, old.revision + 1, secrets.token_hex(8))
-    row = {**stamp(contents.scope.agent), "revision": new.revision, "token": new.token, **fields}
-    unchanged = Equals("token", old.token) if old.token else Missing("token")
-    await table.write(Put(_key(contents.scope), row, when=unchanged))
+    await table.write(Put(_key(contents.scope), _marks(new) | fields, when=_unchanged(old)))
     return new
+
+
+def _marks(head: Head) -> Row:
+    return {**stamp(head.contents.scope.agent), "revision": head.revision, "token": head.token}
+
+
+def _unchanged(head: Head) -> Condition:
+    return Equals("token", head.token) if head.token else Missing("token")
 
 
 def _head(row: Row) -> Head | None:

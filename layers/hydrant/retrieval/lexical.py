@@ -10,9 +10,9 @@ from hydrant.retrieval import lanes, layout, words
 from hydrant.retrieval.query import Query
 from hydrant.retrieval.segments import Segment
 
-K1, B = 1.2, 0.5
+K1, B = 1.2, 0.3
 # How much of a term counts when it stands so many places away in the thread. An answer follows its question.
-NEIGHBOURS = {-2: 0.3, -1: 0.6, 1: 0.4, 2: 0.2}
+NEIGHBOURS = {-2: 0.4, -1: 0.75, 1: 0.4, 2: 0.2}
 SPEAKER_BOOST = 0.5
 NAME_WEIGHT = 0.3  # of a speaker's name in the text, where it mostly addresses them
 TIME_BOOST = 1.0

@@ -46,13 +46,13 @@ async def metered(
         limits = {each.counter.name: (each.unit, each.limit) for each in in_force if each.counter.key == key}
         if all(getattr(most, unit) <= limit for unit, limit in limits.values()):
             with contextlib.suppress(ConditionFailed):
-                await table.write(rows.reserving(key, name, holds[key], limits))
+                await table.update(rows.reserving(key, name, holds[key], limits))
                 return True
         return False
 
     async def close(key: Key) -> None:
         with contextlib.suppress(ConditionFailed):  # it was never made, or was taken for abandoned
-            await table.write(rows.closing(key, name, holds[key], spent))
+            await table.update(rows.closing(key, name, holds[key], spent))
 
     spent = Spend()
     try:

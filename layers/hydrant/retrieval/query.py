@@ -6,7 +6,7 @@ from datetime import datetime
 from hydrant.retrieval import periods, words
 
 MAX_QUERY = 2000  # characters; the rest is not read
-_MAX_TERMS = 64
+_MAX_TERMS = 60  # so that their rough scores add up within sixteen bits
 _START_WEIGHT = 0.35
 _SINGLE_WEIGHT = 0.5  # of one character, in a script without spaces
 _FILLER_WEIGHT = 0.1

@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+from collections import defaultdict
 from collections.abc import Awaitable, Sequence
 
 from msgspec.structs import replace
@@ -15,7 +16,8 @@ from hydrant.retrieval.segments import Segment
 from hydrant.retrieval.vectors import Probe, Sketch
 
 MEANING = 0.5  # the share of a hybrid score that the vectors give
-RECENCY = 0.1  # how much the newest candidate gains on the oldest
+RECENCY = 0.25  # the most that a passage loses to later ones like it
+_HALFWAY = 3  # so many of those take half of that
 _SIFTED = 150
 _SPARE = 10  # read beyond the limit, since dates and vectors still change the order
 _NEAREST = 30
@@ -98,9 +100,13 @@ def _fused(hits: Sequence[Hit], boosts: Sequence[float]) -> list[Hit]:
 
 
 def _newer_first(hits: Sequence[Hit]) -> list[Hit]:
-    """Of two passages that say much the same, the later is the likelier to be true still."""
-    ranks = {at: rank for rank, at in enumerate(sorted({hit.passage.at for hit in hits}))}
-    lifted = (
-        replace(hit, score=hit.score * (1 + RECENCY * ranks[hit.passage.at] / len(ranks))) for hit in hits
-    )
-    return sorted(lifted, key=lambda hit: (-hit.score, hit.passage.id))
+    """Of passages that hold the same words of the query, a later one is the likelier to be true still."""
+    times: defaultdict[float, set[float]] = defaultdict(set)
+    for hit in hits:
+        times[hit.coverage].add(hit.passage.at)
+
+    def aged(hit: Hit) -> Hit:
+        later = sum(at > hit.passage.at for at in times[hit.coverage]) if hit.coverage else 0
+        return replace(hit, score=hit.score * (1 - RECENCY * later / (later + _HALFWAY)))
+
+    return sorted(map(aged, hits), key=lambda hit: (-hit.score, hit.passage.id))

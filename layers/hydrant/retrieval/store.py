@@ -1,6 +1,7 @@
 """Changes a scope. New segments are written first, and one conditional write of its row makes them count."""
 
 import asyncio
+import contextlib
 import logging
 import random
 import secrets
@@ -66,23 +67,26 @@ class Store:
 
     async def erase_remains(self, head: Head) -> None:
         """What was replaced, what crashed writers left, and the name of a scope that holds nothing."""
-        await self.tidy(head, drafts=True)
+        if await self._tidy(head, drafts=True):
+            # Their writer may be dead. Once the row has moved on, they cannot count.
+            with contextlib.suppress(ConditionFailed):
+                await heads.write(self._table, head, head.contents)
+            await self._tidy(head := await heads.read(self._table, head.contents.scope), drafts=True)
         if head.token and not head.count:
-            try:
+            with contextlib.suppress(ConditionFailed):  # it is in use again
                 await heads.retire(self._table, head)
-            except ConditionFailed:
-                return  # it is in use again
 
-    async def tidy(self, head: Head, *, drafts: bool = False) -> None:
-        """A segment is named after the revision that would list it. One for a later one may yet count."""
-        listed = {summary.name for summary in head.contents.segments}
+    async def _tidy(self, head: Head, *, drafts: bool = False) -> bool:
+        """A segment is named after the revision that would list it. True if some wait for a later one."""
 
         def is_dead(key: str) -> bool:
             revision = key.rpartition("/")[2].partition("-")[0]
-            return key not in listed and (int(revision) <= head.revision if revision.isdigit() else drafts)
+            return int(revision) <= head.revision if revision.isdigit() else drafts
 
         keys = await self._blobs.under(heads.folder_of(head.contents.scope))
-        await asyncio.gather(*map(self._blobs.delete, filter(is_dead, keys)))
+        unlisted = set(keys) - {summary.name for summary in head.contents.segments}
+        await asyncio.gather(*map(self._blobs.delete, filter(is_dead, unlisted)))
+        return not all(map(is_dead, unlisted))
 
     async def _change(self, head: Head, touches: Touches, edit: Edit, lost: set[str]) -> Head:
         old = head.contents
@@ -99,6 +103,8 @@ class Store:
         entries = list(pool.values())
         written: list[Summary] = []
         if sum(layout.weight_of(entry) + len(entry.vector) for entry in entries) > FRESH_BYTES:
+            if not head.count:
+                head = await heads.announce(self._table, head)
             joining = _joining(staying, entries)
             staying = [each for each in staying if each not in joining]
             written, entries = await self._write(head, [*await _entries(joining), *entries]), []
@@ -109,7 +115,7 @@ class Store:
             await asyncio.gather(*(self._blobs.delete(summary.name) for summary in written))
             raise
         if contents.segments != old.segments:
-            await self.tidy(new)
+            await self._tidy(new)
         return new
 
     async def _write(self, head: Head, entries: Sequence[Entry]) -> list[Summary]:
