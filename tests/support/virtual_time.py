@@ -25,6 +25,14 @@ class _Loop(asyncio.SelectorEventLoop):
     def time(self):
         return self.now
 
+    def run_in_executor(self, executor, function, *arguments):
+        """At once, since the clock would race on while a thread works."""
+
+        async def inline():
+            return function(*arguments)
+
+        return self.create_task(inline())
+
 
 def run(coroutine):
     loop = _Loop()

@@ -4,6 +4,7 @@ A session's head holds the seq up to which this is done. No lease is held, so ea
 a condition on that head: that no erasure has come since the entries were read.
 """
 
+import asyncio
 import contextlib
 import dataclasses
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ from hydrant.retrieval.index import Index
 from hydrant.sessions import chain, directory, keys
 
 _FIELD = "indexed"
+_YIELD_SECONDS = 0.002
 _BATCH = 2000  # entries. After a turn one batch is caught up, and the sweep does the rest.
 
 
@@ -66,17 +68,14 @@ class _Guarded:
 
 
 async def follow_up(end: ShiftEnd) -> None:
-    head, events = end.head, [entry.event for entry in end.written]
-    last = end.written[-1].seq if end.written else head.get("seq", 0)
-    if end.state.unfinished and not any(isinstance(event, ev.TurnEnded) for event in events):
+    head, state, start = end.head, end.state, end.head.get(_FIELD, 0)
+    if state.unfinished and not any(isinstance(entry.event, ev.TurnEnded) for entry in end.written):
         return
-    if head.get(_FIELD, 0) < head.get("seq", 0):
-        await _index(end.services, end.session, head, last, once=True)
-    else:
-        # A reset takes the mark off, so the state no longer tells what it was before.
-        was_reset = any(isinstance(event, ev.Halted | ev.Resumed) for event in events)
-        marked = bool(head.get("untrusted")) or end.state.untrusted or was_reset
-        await _index(end.services, end.session, head, last, end.written, marked)
+    last = end.written[-1].seq if end.written else head.get("seq", 0)
+    # A reset takes the mark off, so the state tells only what it was since then.
+    is_known = start >= max(state.conversation, state.resumed_at)
+    at_hand = end.written if start >= head.get("seq", 0) else ()
+    await _index(end.services, end.session, head, last, at_hand, state.untrusted or not is_known, once=True)
 
 
 async def sweep(services: Services) -> None:
@@ -97,6 +96,8 @@ async def _index(
     start, backend = head.get(_FIELD, 0), services.backend
     if depth_of(session) or start >= last or head.get("erasures") or not services.config.memory.conversations:
         return
+    # The embedded table never waits, and whoever reads the feed is to have the reply first.
+    await asyncio.sleep(_YIELD_SECONDS if once else 0)
     exchanges = Exchanges(session, start, marked)
     with contextlib.suppress(_Overtaken):
         for entry in at_hand:
