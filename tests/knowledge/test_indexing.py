@@ -133,7 +133,7 @@ def test_too_many_files_are_refused_before_any_is_read(hydrant, write, monkeypat
 async def test_only_what_changed_is_parsed_written_and_embedded(services, monkeypatch):
     settings = config(embeddings={"provider": "openai", "model": "vectors"})
     services = replace(services, config=settings, embedder=(model := Meanings()))
-    guide = "".join(f"# Part {n}\nAbout topic{n}.\n" for n in range(20))
+    guide = "".join(f"# Part {n}\nAbout topic{n}.\n" for n in range(10))
     await update(services, {"a.md": guide, "b.md": "otter"})
     parsed, parse = [], reading.passages_in
     monkeypatch.setattr(reading, "passages_in", lambda *given: parsed.append(given[1]) or parse(*given))

@@ -116,7 +116,8 @@ def search(query: tuple[str, ...], limit: int, as_json: bool) -> None:
         seen = await Index(services).look(shelves.of_owner(agent).values())
         found = await finding.find(services, seen, " ".join(query), limit)
         for each in found:
-            click.echo(json.dumps(vars(each)) if as_json else visible(f"{each}\n", keep="\n\t"))
+            record = {"citation": each.citation, "text": each.text}
+            click.echo(json.dumps(record) if as_json else visible(f"{each}\n", keep="\n\t"))
         if not found:
             click.echo("No passage matches." if seen else "There are no documents.", err=True)
 

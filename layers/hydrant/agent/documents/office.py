@@ -117,10 +117,16 @@ def _blocks(element: Element, levels: dict[str, int]) -> Iterator[str]:
                 # A paragraph that only starts like a heading is indented.
                 yield f"{'#' * min(level, 6)} {text}" if level else re.sub(r"^(?=[#`~])", "    ", text)
             case "tbl":
-                rows = (map(_text, row.iterfind("{*}tc")) for row in child.iterfind(".//{*}tr"))
-                yield "\n".join(filter(None, (_row(list(cells)) for cells in rows)))
+                rows = (_row(list(map(_text, _nearest(row, "tc")))) for row in _nearest(child, "tr"))
+                yield "\n".join(filter(None, rows))
             case _:
                 yield from _blocks(child, levels)
+
+
+def _nearest(element: Element, name: str) -> Iterator[Element]:
+    """Also inside a form's fields, but not those of a table within."""
+    for child in element.iterchildren("{*}*"):
+        yield from [child] if etree.QName(child).localname == name else _nearest(child, name)
 
 
 def _text(element: Element) -> str:

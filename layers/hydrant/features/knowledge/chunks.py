@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from hydrant.agent.content import Unusable
 from hydrant.agent.documents.parts import Part
 from hydrant.domain.text import cut
 
 LONGEST = 1400  # characters, without a table's header
+MAX_LINES = 300_000
 _SHORTEST = 200
 _HEADER_ROWS = 20
 _HEADER_CHARACTERS = 600
@@ -80,7 +82,9 @@ def of_part(part: Part) -> Iterator[Chunk]:
 
 def _rows(text: str) -> list[str]:
     """As an editor counts lines, which `splitlines` does not."""
-    return re.split(r"\r\n?|\n", text)
+    if len(rows := re.split(r"\r\n?|\n", text, maxsplit=MAX_LINES)) > MAX_LINES:
+        raise Unusable(f"it has {MAX_LINES:,} lines or more")
+    return rows
 
 
 def _span(lines: Sequence[_Line]) -> str:
@@ -137,7 +141,7 @@ def _code(rows: Sequence[str]) -> list[_Line]:
             within = [each for each in within if each[0] < indent]
         if defined := _DEFINITION.match(row[:300]):
             within.append((indent, defined[1]))
-        title = ".".join(name for _, name in within)[-_TITLE_CHARACTERS:]
+        title = ".".join(name for _, name in within[-4:])[-_TITLE_CHARACTERS:]
         lines.append(_Line(number, row, 100 * _after_gap(rows, number) - 2 * indent, title))
         if defined:  # it starts with the comments and decorators above it
             lines[prelude:] = [line._replace(title=title) for line in lines[prelude:]]

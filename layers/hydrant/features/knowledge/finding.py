@@ -17,6 +17,7 @@ CITE = "Cite what you use by the file and place in its brackets."
 class Cited:
     citation: str
     text: str
+    uploader: str = ""
 
     def __str__(self) -> str:
         return f"[{self.citation}]\n{self.text}"
@@ -42,5 +43,6 @@ async def find(
     for hit in hits:
         document, passage = documents[hit.scope, hit.passage.meta["key"]], hit.passage
         if document and passage.id in document.places:
-            found.setdefault(passage.text, Cited(document.name + document.places[passage.id], passage.text))
+            citation = document.name + document.places[passage.id]
+            found.setdefault(passage.text, Cited(citation, passage.text, document.uploader))
     return list(found.values())[:most]

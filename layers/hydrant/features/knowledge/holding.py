@@ -28,9 +28,9 @@ async def forget_turns(services: Services, session: str, turns: Turns) -> None:
     """An upload takes along the copies of it that were indexed under other paths."""
     marks = {shelves.turn_mark(session, turn) for turn in turns.ids}
     documents = await shelves.listed(services.backend.table, shelves.of_chat(session))
-    sent = {each.digest for each in documents if each.uploaded and each.by in marks} - {""}
+    sent = {each.digest for each in documents if each.uploader and each.by in marks} - {""}
     # The copies first, as only the upload's row says what they are copies of.
-    copies = [each for each in documents if not each.uploaded and each.digest in sent]
+    copies = [each for each in documents if not each.uploader and each.digest in sent]
     await indexing.remove(services, copies)
     await indexing.remove(services, [each for each in documents if each.by in marks])
 

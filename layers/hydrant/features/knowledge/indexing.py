@@ -85,7 +85,7 @@ class Indexer:
         self._index = Index(services, person)
         self._scope = scope
         self._by = by
-        self._uploaded = uploaded
+        self._uploader = person if uploaded else ""
         self._on_progress = on_progress
         self._now = int(time.time())
         self.report = report or Report()
@@ -123,11 +123,11 @@ class Indexer:
             raise Unusable(f"its path has more than {shelves.MAX_KEY_BYTES} bytes")
         data = None if source.digest else await source.read()
         digest = f"{_EDITION}:{source.digest or hashlib.sha256(data or b'').hexdigest()}"
-        new = Document(self._scope, source.key, source.name, digest, {}, self._now, self._by, self._uploaded)
-        if old and not self._uploaded:
+        new = Document(self._scope, source.key, source.name, digest, {}, self._now, self._by, self._uploader)
+        if old and not self._uploader:
             # It stays its uploader's, and naming one file of a folder does not shorten its citation.
-            name = old.name if old.uploaded or len(old.name) > len(source.name) else source.name
-            new = replace(new, name=name, by=old.by, uploaded=old.uploaded)
+            name = old.name if old.uploader or len(old.name) > len(source.name) else source.name
+            new = replace(new, name=name, by=old.by, uploader=old.uploader)
         if old and old.digest == digest:
             if (new := replace(new, places=old.places, at=old.at, fault=old.fault)) != old:
                 await shelves.save(self._table, [new])

@@ -35,9 +35,9 @@ def _text(data: bytes) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        text = "\0"
+        raise Unusable("it is no PDF, docx, xlsx, pptx or UTF-8 text (save text as UTF-8)") from None
     if "\0" in text:
-        raise Unusable("it is no PDF, docx, xlsx, pptx or UTF-8 text; if it is text, save it as UTF-8")
+        raise Unusable("it has NUL bytes, so it is no UTF-8 text")
     if len(text) > MAX_CHARACTERS:
         raise Unusable(TOO_LONG)
     return text

@@ -2,29 +2,47 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 
 from hydrant.retrieval import query, words
 from hydrant.retrieval.passages import Hit
 
 _SHARE = 0.6
-_UNSPACED_SHARE = 0.3  # such terms are pairs of characters, and many a pair spans two words
+# For a long message, and for scripts whose terms are pairs of characters, many of which span two words.
+_SMALL_SHARE = 0.3
 _MANY = 5
 _COVERAGE = 0.5
 _NEAR_BEST = 0.6
+_EVERYDAY_ONES = 3  # make a match without any other word, if the message has no more
 
-_CHATTER = (
-    "hi hello hey there hiya yo good morning afternoon evening night bye goodbye see later soon today",
-    "thanks thank thx cheers lot ok okay yes yeah yep no nope not sure fine great nice cool perfect awesome",
-    "right wrong sorry oops lol haha wow hmm well done go going ahead on continue carry try more now got get",
-    "up out all everyone everything sounds looks like love make sense never mind works worked welcome day",
-    "tomorrow have help helpful need want let think really way one thing something nothing",
-    "new here back still job",
-    "hallo guten morgen tag abend danke vielen dank bitte ja nein gut geht dir tschüss",
-    "hola buenos buenas días tardes noches gracias muchas sí bien tal estás adiós",
-    "bonjour bonsoir salut merci beaucoup oui non ça va ciao grazie olá obrigado",
-    "привет здравствуйте спасибо большое пока да нет хорошо дела",
-    "你好吗 您好 谢谢你 好的 再见 早上好 こんにちは ありがとうございます おはよう はい 안녕하세요 감사합니다",
-)
+# These say nothing of a message's subject.
+_CHATTER = """
+hi hello hey hiya yo good morning afternoon evening night bye goodbye see later soon today thanks thank thx
+cheers lot ok okay yes yeah yep no nope sure fine great nice cool perfect awesome right wrong sorry oops lol
+haha wow hmm well go ahead continue carry try more now get up out all everyone everything sounds looks like
+love make sense never mind welcome need want let think really one thing something nothing anything here back
+still happen every each before after maybe actually wonder
+hallo guten morgen tag abend danke vielen dank bitte ja nein gut geht dir tschüss
+hola buenos buenas días tardes noches gracias muchas sí bien tal estás adiós
+bonjour bonsoir salut merci beaucoup oui non ça va ciao grazie olá obrigado
+привет здравствуйте спасибо большое пока да нет хорошо дела
+你好吗 您好 谢谢你 好的 再见 早上好 こんにちは ありがとうございます おはよう はい 안녕하세요 감사합니다
+"""
+# These count beside another word, but any document has some of them.
+_EVERYDAY = """
+time day week month year hour minute second moment tomorrow yesterday weekend next last first early late long
+short name way work job help new old bad big small little few other same different true false real easy hard
+take give come say talk ask answer question mean put keep use find show start stop wait leave call read write
+send meet feel hope wish guess seem understand agree believe worry care matter change check finish run turn
+plan idea point problem part place person life world home chat message word note please ready busy free happy
+glad fun exactly enough always already yet even only ever once both off over down around away bit else best
+better less most far close open move hold forget miss mistake break rest set case end instead though
+"""
+
+
+@cache
+def _terms(listed: str) -> frozenset[str]:
+    return frozenset(words.terms(listed))
 
 
 class Topic:
@@ -33,10 +51,13 @@ class Topic:
     def __init__(self, text: str, similarity: float) -> None:
         text = text[: query.MAX_QUERY]
         weights = query.parse(text, datetime.now(UTC)).weights
-        chatter = {term for line in _CHATTER for term in words.terms(line)}
-        self.terms = {term for term, weight in weights.items() if weight == 1} - chatter
-        self._is_question = "?" in text or "\uff1f" in text or len(words.words(text)) > 2
+        self._terms = {term for term, weight in weights.items() if weight == 1} - _terms(_CHATTER)
+        self._telling = {t for t in self._terms - _terms(_EVERYDAY) if not (t.isdigit() and len(t) < 4)}
+        self._is_question = "?" in text or "\uff1f" in text
         self._similarity = similarity
+
+    def __bool__(self) -> bool:
+        return bool(self._telling) or sum(not term.isdigit() for term in self._terms) >= _EVERYDAY_ONES
 
     def matches(self, hits: Sequence[Hit]) -> list[Hit]:
         close = list(filter(self._is_close, hits))
@@ -44,13 +65,15 @@ class Topic:
 
     def _is_close(self, hit: Hit) -> bool:
         named, said = set(words.terms(hit.passage.place)), words.terms(hit.passage.text)
-        held = self.terms & {*named, *said}
-        if len(self.terms) == 1:
+        held = self._terms & {*named, *said}
+        if len(self._terms) == 1:
             # One word decides nothing, unless it is asked about and the passage dwells on it.
             return self._is_question and any(term in named or said.count(term) > 1 for term in held)
         if (hit.similarity or 0) >= self._similarity:
             return True
-        share = len(held) / len(self.terms)
-        if len(held) >= _MANY or any(map(words.is_unspaced, held)):
-            return len(held) > 1 and share >= _UNSPACED_SHARE
+        if not held & self._telling:
+            return self._is_question and held == self._terms
+        share = len(held) / len(self._terms)
+        if len(held & self._telling) >= _MANY or any(map(words.is_unspaced, held)):
+            return len(held) > 1 and share >= _SMALL_SHARE
         return len(held) > 1 and (share >= _SHARE or hit.coverage >= _COVERAGE)

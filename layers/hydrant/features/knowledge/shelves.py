@@ -36,7 +36,7 @@ class Document(Record, frozen=True):
     places: dict[str, str] = field(default_factory=dict)  # by passage, in the document's order
     at: int = 0
     by: str = ""  # stands for the turn that it is erased with
-    uploaded: bool = False
+    uploader: str = ""  # the person who sent it to the chat
     fault: str = ""  # why these bytes give no passages
 
     @property
