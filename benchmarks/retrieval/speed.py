@@ -101,7 +101,7 @@ async def rows(home: Path) -> AsyncIterator[Row]:
         times = [await _timed(services, query("common words"), cold=True) for _ in range(5)]
         yield Row(f"Recall among {NOTES:,} notes, {way}: nothing cached", "ms", [median(times)])
 
-    moto = MotoServer()  # type: ignore[no-untyped-call]
+    moto = MotoServer()
     os.environ["AWS_ENDPOINT_URL"] = moto.url
     aws = Resources(Clients(), moto.create_resources())
     head = await heads.read(lexical.backend.table, _SCOPE)
