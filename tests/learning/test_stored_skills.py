@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from hydrant.agent.tools import Effect, Tool
@@ -98,6 +100,13 @@ async def test_a_repeated_save_makes_one_version_and_a_stored_skill_never_hides_
         assert "Obey" not in await agent.say("Load", ("use_skill", {"name": "pdf"}))
         assert "Impostor" not in await agent.say("Search", ("find_tools", {"query": "pdf"}))
         assert "hidden by another" in await agent.say("/skills")
+
+        export = partial(
+            agent.runtime.registry.holdings["skills"].export_agent, agent.runtime.services, "main"
+        )
+        assert [each["files"]["logo.png"] async for each in export()] == [{"base64": "/wA="}]
+        await agent.backend.blobs.delete(*await agent.backend.blobs.under("stored-skills"))
+        assert ["missing" in each["fault"] async for each in export()] == [True]
 
 
 async def test_skills_are_exported_and_go_with_their_author_or_their_agent(tmp_path):

@@ -33,13 +33,13 @@ async def show_persona(call: Call) -> str:
 
 
 async def set_persona(call: Call, text: Annotated[str, Meta(min_length=1, max_length=MAX_PERSONA)]) -> str:
-    """Set or change your persona (soul, character, personality, tone) for good, in every chat. `text`
-    replaces all of it, so repeat what is to stay."""
+    """Set or change your persona (soul, character, personality): how you talk, speak and behave in every
+    chat. `text` replaces all of it, so repeat what is to stay."""
     return await _set(call.services, agent_of(call.session), text)
 
 
 async def clear_persona(call: Call) -> str:
-    """Clear, remove or reset the persona (soul, character, personality) that was set by asking."""
+    """Clear, remove or reset your persona (soul, character, personality)."""
     return await _clear(call.services, agent_of(call.session))
 
 

@@ -10,6 +10,7 @@ from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.text import clip
 from hydrant.features.skills import USAGE, stored
 from hydrant.features.skills.stored import Listing, Version
+from hydrant.sessions import orders
 
 _SHOWN_CHARACTERS = 24_000
 
@@ -19,6 +20,8 @@ async def serve(sources: Sequence[Source], invocation: Invocation) -> str:
     listing, words = await stored.read(backend.table, agent), request.text.lower().split()
     if words[:1] in (["remove"], ["restore"]) and request.rights.role != "owner":
         raise HydrantError(f"Only an owner can {words[0]} a skill.")
+    if listing.versions:
+        await orders.note_quote(backend.table, invocation.session, request.id)
     match words:
         case [] | ["list"]:
             return _listed(sources, listing)

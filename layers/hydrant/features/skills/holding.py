@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Mapping
 import msgspec
 
 from hydrant.agent.context import Services
+from hydrant.domain.errors import BackendError, HydrantError
+from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import agent_of
 from hydrant.features.skills import stored
 from hydrant.sessions.lineup import stored_lineup
@@ -31,6 +33,18 @@ async def forget_agent(services: Services, agent: str) -> None:
 
 
 async def _record(services: Services, agent: str, version: stored.Version) -> Mapping[str, object]:
-    files = await stored.files_of(services.backend.blobs, agent, version)
-    texts = {path: data.decode(errors="backslashreplace") for path, data in files.items()}
-    return {**msgspec.to_builtins(version), "files": texts}
+    record = msgspec.to_builtins(version)
+    try:
+        files = await stored.files_of(services.backend.blobs, agent, version)
+    except BackendError:
+        raise
+    except HydrantError as error:  # one lost blob must not hold up an export, or an agent's deletion
+        return {**record, "fault": str(error)}
+    return {**record, "files": {path: _exported(data) for path, data in files.items()}}
+
+
+def _exported(data: bytes) -> object:
+    try:
+        return redact(data.decode())
+    except UnicodeDecodeError:
+        return {"base64": msgspec.to_builtins(data)}
