@@ -1,4 +1,5 @@
 import asyncio
+import random
 
 import pytest
 
@@ -7,9 +8,11 @@ from hydrant.agent.tools import Effect, Tool
 from hydrant.domain import events as ev
 from hydrant.domain.errors import ToolError
 from hydrant.domain.inbox import Command, Message, Stop
+from hydrant.domain.redaction import conceal
 from hydrant.domain.transcript import AssistantMessage, ModelReply, ToolSpec
 from hydrant.features.guarded import ledger
-from tests.support.agent import OWNER, SESSION, Agent, calls, until
+from hydrant.sessions.strands import Strands
+from tests.support.agent import OWNER, SESSION, Agent, calls, config, until
 from tests.support.roles import CHAT, GUARDED, Roles, call, plan, verdict
 
 TWO_STEPS = plan(("Look up the code", "look"), ("Store it", "store"))
@@ -105,6 +108,7 @@ async def test_plain_chat_asks_only_the_planner_and_the_voice(tmp_path):
         '<think>Or {"tool": "publish", "arguments": {"text": "x"}}?</think>{"tool": "look", "key": "code"}',
         "Or {'tool': 'store'}\n</think><tool_call>{'name': 'Look', 'params': {'Key': 'code'},}</tool_call>",
         {"tool_calls": [{"id": "1", "function": {"name": "look", "arguments": '{"key": "code"}'}}]},
+        {"thought": "It must be looked up.", **LOOK},
         call("use_tool", name="look", arguments={"key": "code"}),
         calls(("look", {"key": "code"})),
     ],
@@ -235,7 +239,7 @@ async def test_a_question_ends_the_run_and_the_next_one_knows_the_conversation(t
         voice=["For which lock?", "Stored."],
     )
     async with Desk(tmp_path, roles) as desk:
-        assert (await desk.ask("Store the code")).text == "For which lock?"
+        assert (await desk.ask("Store the code")).text == "For which lock?\n\n- Not done: Store it"
         assert (await desk.ask("The red one")).text == "Stored."
     assert "Which lock?" in roles.prompt("voice", 0)
     for part in ("Store the code", "It is 4821", "For which lock?", "The red one"):
@@ -337,3 +341,57 @@ async def test_a_stop_ends_the_run(tmp_path):
         await desk.runtime.inbox.send(SESSION, Stop("stop"))
         assert (await desk.reply(turn)).ending == "stopped"
     assert not desk.done
+
+
+async def test_a_failure_that_the_judge_admits_is_explained_by_the_voice(tmp_path):
+    red = verdict("FAIL", reason="The tests are red.")
+    roles = Roles(planner=[plan("Test")], executor=[call("prove")], judge=[red], voice=["Two fail."])
+    text = "I did not finish this. The tests are red.\n\n- Failed: Test (`prove: Ran.`)\n\nTwo fail."
+    assert await outcome(tmp_path, roles) == ("failed", text, ["prove"])
+
+
+JUNK = [
+    *(TWO_STEPS, CHAT, LOOK, STORE, CONTINUE, RETRY, FINAL, verdict("ASK_USER"), verdict("FAIL")),
+    *(plan("A", "B"), call("none"), call("prove"), call("find_tools", query="a"), call("use_tool")),
+    *(verdict("CONTINUE", add=["More", {"tool": "store"}]), verdict("FINAL", facts=7, add={"a": []})),
+    *({"steps": [None, 1, {}]}, {"tool": None}, {"tool": "look", "arguments": [1]}, {"verdict": []}, "", "{"),
+]
+
+
+async def test_whatever_the_roles_say_a_run_ends_and_success_has_a_call_behind_it(tmp_path):
+    chance = random.Random(1)
+
+    def line(key):
+        fitting = [each for each in JUNK if key in each]
+        return lambda request: chance.choice(fitting if chance.random() < 0.8 else JUNK)
+
+    roles = Roles(planner=[line("steps")], executor=[line("tool")], judge=[line("verdict")])
+    async with Desk(tmp_path, roles) as desk:
+        for number in range(20):
+            session = f"{SESSION}{number}"
+            reply = await desk.ask("go", session)
+            assert reply.text.startswith("All done" if reply.ending == "finished" else "I did not finish")
+            if "FINAL" in [each.verdict for each in await desk.events(ev.Decided, session)]:
+                assert any(each.result.worked for each in await desk.events(ev.ToolFinished, session))
+
+
+async def test_a_run_is_erased_with_its_turn_and_holds_no_secret(tmp_path):
+    secret = conceal("a-secret-of-the-guarded-test")
+    noted = verdict("FINAL", facts=[secret], questions=[secret], reason=secret, next=secret)
+    roles = Roles(planner=[plan(f"Use {secret}")], executor=[secret, LOOK], judge=[noted])
+    async with Desk(tmp_path, roles) as desk:
+        turn = await desk.send("go")
+        await desk.reply(turn)
+        entries = await desk.runtime.feed.entries(SESSION)
+    strands = Strands(SESSION)
+    for entry in entries:
+        strands.add(entry)
+    assert {each.seq for each in entries if isinstance(each.event, ev.Decided)} < set(
+        strands.by_id[turn].seqs
+    )
+    assert secret not in repr(entries)
+
+
+def test_a_role_must_name_a_model():
+    with pytest.raises(ValueError, match="'tiny' is neither a tier nor under models"):
+        config(guarded={"judge": "tiny"})

@@ -11,6 +11,7 @@ Json = dict[str, Any]
 
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "tool_input", "action_input")
+_REMARKS = ("reason", "reasoning", "thought", "explanation")
 # Only ever taken for a required parameter that is missing.
 _SYNONYMS = {
     "command": ("cmd",),
@@ -57,8 +58,9 @@ def opened(envelope: Json) -> tuple[str, Any] | None:
     if not holder:
         return envelope[naming], rest
     given = rest.pop(holder)
+    rest = {key: value for key, value in rest.items() if not _is_remark(key, value)}
     given = {} if given in (None, "") else unquoted(given)
-    # What stands beside the arguments may be one of them, so it is the tool's to refuse.
+    # What else stands beside the arguments may be one of them, so it is the tool's to refuse.
     if rest and (not isinstance(given, dict) or rest.keys() & given.keys()):
         return None
     return envelope[naming], given | rest if rest else given
@@ -152,6 +154,10 @@ def _typed(given: Any, schema: Json) -> Any:
             alike = [each for each in choices if isinstance(each, str) and each.lower() == given.lower()]
             return alike[0] if len(alike) == 1 else given
     return given
+
+
+def _is_remark(key: str, value: Any) -> bool:
+    return key in _REMARKS or (key, value) == ("type", "function")
 
 
 def _letters(name: str) -> str:

@@ -23,7 +23,7 @@ from hydrant.domain.text import counted
 _HEADINGS = {
     "While I work": ("status", "stop", "retry", "approve", "deny"),
     "Conversations": ("reset", "save", "sessions", "resume", "export"),
-    "This chat": ("timezone", "model", "models", "verbose", "dryrun", "tools"),
+    "This chat": ("timezone", "model", "models", "mode", "verbose", "dryrun", "tools"),
 }
 _NEEDS = {
     Verdict.RUN: "Run without asking",

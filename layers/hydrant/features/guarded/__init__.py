@@ -28,7 +28,7 @@ def register(registry: Registry) -> None:
         ChatCommand(
             "mode",
             "[plain|guarded]",
-            "Choose how tasks are worked through in this chat",
+            "Choose the plain or guarded loop",
             mode,
             choices=lambda _: get_args(LoopName),
         )

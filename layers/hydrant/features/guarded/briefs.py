@@ -103,10 +103,12 @@ def _tools(work: Work, run: Run, role: Role) -> Iterator[str]:
         return
     tools = work.catalogue.tools
     step = run.current.planned if role == "executor" else None
-    sought = f"{step.text} {run.advice}" if step else " ".join(m.text[:2000] for m in work.turn.messages)
-    matches = work.catalogue.search(sought)[:_MATCHES]
+    sought = step.text if step else " ".join(m.text[:2000] for m in work.turn.messages)
+    # Where the plan has chosen a tool, fewer others are spelled out.
+    chosen = bool(step and step.tool)
+    matches = work.catalogue.search(sought)[: 2 if chosen else _MATCHES]
     names = [*_named(run, role), *(each.name for each in matches if isinstance(each, Tool))]
-    names += [name for name, tool in sorted(tools.items()) if tool.core]
+    names += ["find_tools"] if chosen else [name for name, tool in sorted(tools.items()) if tool.core]
     wanted = [tools[name] for name in dict.fromkeys(names) if name in tools]
     if others := ", ".join(sorted(tools.keys() - set(names))):
         yield f"Others: {clip(others, _NAMES_CHARACTERS)}"

@@ -34,7 +34,7 @@ def against_repeat(run: Run, fingerprint: str, effect: Effect) -> str:
         allowed = changed or (len(alike) == 1 and effect is not Effect.OUTSIDE)
     if allowed and len(alike) < _MOST_ALIKE:
         return ""
-    return "That call was already made, and its result is shown. Make another, or none."
+    return "That call was already made, and its result is shown. Make a different one, or none."
 
 
 def only_prepares(made: Made) -> bool:
@@ -52,7 +52,9 @@ def ruling(run: Run, said: Judgement, adds: bool) -> tuple[Judgement, Status, st
     more = adds or len(run.open) > 1
     # A failure can be what a step was to find out, as when tests are run before a fix. It stays a failure.
     if status == "open" or (status == "failed" and not (said == "CONTINUE" and more)):
-        wanted = f" It was planned with {item.planned.tool}." if item.planned.tool else ""
+        wanted = (
+            f" It was planned with {item.planned.tool}." if item.planned.tool and status == "open" else ""
+        )
         return "RETRY", "open", f"No call that does this step has succeeded.{wanted}"
     if more:
         return "CONTINUE", status, "Steps of the plan are not done." if said == "FINAL" else ""
@@ -67,7 +69,8 @@ def spent(run: Run, budgets: GuardedConfig) -> str:
     """The budget that keeps the executor from being asked again, or nothing."""
     if run.current.retries > budgets.retries:
         tries = counted(run.current.retries, "attempt")
-        return f"Step {run.number(run.current)} was not done in {tries}. {_quoted(run.objection)}".strip()
+        last = f" The last was turned down: {_quoted(run.objection)}" if run.objection else ""
+        return f"Step {run.number(run.current)} was not done in {tries}.{last}"
     if len(run.history) >= budgets.calls:
         return f"I reached the limit of {counted(budgets.calls, 'call')}."
     if run.rounds >= budgets.rounds:
@@ -85,8 +88,7 @@ def framed(run: Run, words: str) -> str:
     """The voice's words, with what the record says wherever that is less than success."""
     assert run.outcome
     if ending(run) == "finished":
-        asks = run.outcome.verdict == "ASK_USER"
-        left = [item for item in run.plan if item.status != "done" and not asks]
+        left = [item for item in run.plan if item.status != "done"]
         left = [item for item in left if item.status != "failed" or _still_failed(run, item)]
         # A step that a later plan took over is accounted for there.
         done = {item.planned.text for item in run.plan if item.status == "done"}
