@@ -21,7 +21,7 @@ def test_the_manual_lists_exactly_the_registered_commands():
 async def test_help_names_each_command_once_in_one_message_and_explains_one(tmp_path):
     async with Room(tmp_path) as room:
         text = await room.say("/help")
-        assert sorted(re.findall(r"(?m)^/(\w+):", text)) == sorted(COMMANDS)
+        assert sorted(re.findall(r"(?:^|(?<= ))/(\w+)", re.sub(": .*", "", text), re.M)) == sorted(COMMANDS)
         assert len(text) < 2000
         assert (await room.say("/help /Model")).startswith("/model [NAME|default]\n")
         assert "no such command" in await room.say("/help audit", "ann")

@@ -19,11 +19,12 @@ from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of
 from hydrant.domain.text import counted
 
-# A command that is not named here, such as a plug-in's, comes last.
+# These are described. The others, a plug-in's too, are only named, so that the list fits one chat message.
 _HEADINGS = {
-    "While I work": ("status", "stop", "retry", "approve", "deny"),
-    "Conversations": ("reset", "save", "sessions", "resume", "export"),
-    "This chat": ("timezone", "model", "models", "mode", "verbose", "dryrun", "tools"),
+    "While I work": ("status", "stop", "retry", "approve", "deny", "tasks", "undo"),
+    "Conversations": ("reset", "compact", "sessions", "resume", "memory"),
+    "Later": ("notify", "schedule"),
+    "This chat": ("timezone", "model", "dryrun", "tools", "usage"),
 }
 _NEEDS = {
     Verdict.RUN: "Run without asking",
@@ -42,12 +43,15 @@ async def list_commands(invocation: Invocation) -> str:
             raise HydrantError("You have no such command. /help lists them.")
         return f"/{command.name} {command.usage}".rstrip() + f"\n{command.summary}."
     groups = {title: [usable.pop(n) for n in names if n in usable] for title, names in _HEADINGS.items()}
-    groups["Owners"] = [each for each in usable.values() if each.role == "owner"]
-    groups["More"] = [each for each in usable.values() if each.role != "owner"]
-    return "\n\n".join(
+    parts = [
         "\n".join([title, *(f"/{each.name}: {each.summary}" for each in commands)])
         for title, commands in groups.items()
-        if commands
+    ]
+    for title, for_owners in (("More", False), ("For owners", True)):
+        names = sorted(f"/{name}" for name, each in usable.items() if (each.role == "owner") == for_owners)
+        parts += [f"{title}\n{' '.join(names)}"] if names else []
+    return "\n\n".join(
+        [*(part for part in parts if "\n" in part), "Add a name to this command to have it explained."]
     )
 
 
