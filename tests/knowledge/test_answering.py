@@ -180,6 +180,13 @@ async def test_an_erased_upload_leaves_the_index_with_its_copies(agent, tmp_path
     )
 
 
+async def test_two_uploads_of_one_name_are_told_apart(agent):
+    await agent.say("Old", agent.file("a.txt", b"walrus tusks are short"))
+    await agent.say("New", agent.file("a.txt", b"walrus tusks are long"))
+    context = await agent.context("walrus tusks")
+    assert "[a.txt:1]\nwalrus tusks are short" in context and "[a-2.txt:1]\nwalrus tusks are long" in context
+
+
 async def test_an_upload_expires_with_its_turn(agent):
     await agent.say("Mine", agent.file("a.txt", b"walrus tusks"))
     assert await agent.indexed()

@@ -8,14 +8,20 @@ from click.testing import CliRunner
 
 from hydrant.cli import knowledge
 from hydrant.config.reader import Loaded
+from hydrant.config.schema import Published
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.features.knowledge import finding, indexing, reading, shelves
 from hydrant.features.knowledge.indexing import Indexer
 from hydrant.features.knowledge.walking import Source
 from hydrant.retrieval.index import Index
+from hydrant.wiring.aws_config import StoredConfig
 from hydrant.wiring.local import Local
+from hydrant.wiring.remote import deployment
 from tests.support.agent import config
 from tests.support.indexing import Meanings
+from tests.support.moto_server import moto, resources
+
+__all__ = ["moto", "resources"]
 
 SHELF = shelves.of_owner("main")["owners"]
 
@@ -120,6 +126,21 @@ def test_what_is_removed_or_gone_is_not_found(hydrant, write, tmp_path):
     for words, cause in ((("remove", ""), "Nothing is indexed"), (("list", "--agent", "x"), "no agent 'x'")):
         with pytest.raises(HydrantError, match=cause):
             hydrant(*words)
+
+
+def test_a_deployments_documents_are_added_found_and_removed(hydrant, write, moto, resources, tmp_path):
+    stack = resources["HYDRANT_TABLE"]
+    moto.create_stack(stack, {"Url": "http://127.0.0.1:1", "Resources": json.dumps(resources)})
+    write({"data/hydrant.yaml": f"aws: {{stack: {stack}}}", "a.md": "# Sea\nwalrus hunter2-on-aws\n"})
+    write({f"many/{n}.txt": f"otter{n} " * 100 for n in range(30)})
+    backend = deployment(config(aws={"stack": stack})).backend
+    asyncio.run(StoredConfig(backend.table).write(Published(config())))
+    asyncio.run(backend.secrets.put("TOKEN", "hunter2-on-aws"))
+    assert "31 new" in hydrant("add", "notes", "--remote")
+    assert "[notes/a.md:1-2]\n# Sea\nwalrus [secret]" in hydrant("search", "walrus", "--remote")
+    assert "There are no documents" in hydrant("list")
+    assert "Removed 31 documents" in hydrant("remove", "notes", "--remote")
+    assert not asyncio.run(backend.blobs.under("index"))
 
 
 def test_too_many_files_are_refused_before_any_is_read(hydrant, write, monkeypatch):

@@ -34,6 +34,7 @@ from hydrant.features.knowledge.walking import Source, Walk, plain
 from hydrant.retrieval.index import Index
 from hydrant.retrieval.scopes import Scope
 from hydrant.sandbox.mounts.names import BLOCKED, matcher
+from hydrant.sessions import orders
 from hydrant.sessions.known_secrets import learn
 from hydrant.sessions.lineup import stored_lineup
 from hydrant.wiring.aws_config import StoredConfig
@@ -136,6 +137,7 @@ def remove(paths: tuple[str, ...]) -> None:
         doomed = {(each.scope, each.key): each for path in paths for each in _named(every, path)}.values()
         for scope in scopes:
             await indexing.remove(services, [each for each in doomed if each.scope == scope])
+        await services.backend.table.write(orders.residue())
         click.echo(f"Removed {counted(sum(not each.fault for each in doomed), 'document')}.")
 
     _run(work)

@@ -38,6 +38,8 @@ plan idea point problem part place person life world home chat message word note
 glad fun exactly enough always already yet even only ever once both off over down around away bit else best
 better less most far close open move hold forget miss mistake break rest set case end instead though
 """
+# With one of these, a short question is about the conversation.
+_PERSONAL = frozenset(("you", "your", "we", "that", "this", "it"))
 
 
 @cache
@@ -54,6 +56,7 @@ class Topic:
         self._terms = {term for term, weight in weights.items() if weight == 1} - _terms(_CHATTER)
         self._telling = {t for t in self._terms - _terms(_EVERYDAY) if not (t.isdigit() and len(t) < 4)}
         self._is_question = "?" in text or "\uff1f" in text
+        self._is_personal = not _PERSONAL.isdisjoint(map(words.folded, words.words(text)))
         self._similarity = similarity
 
     def __bool__(self) -> bool:
@@ -68,11 +71,14 @@ class Topic:
         held = self._terms & {*named, *said}
         if len(self._terms) == 1:
             # One word decides nothing, unless it is asked about and the passage dwells on it.
-            return self._is_question and any(term in named or said.count(term) > 1 for term in held)
+            is_asked = self._is_question and not self._is_personal
+            return is_asked and any(term in named or said.count(term) > 1 for term in held)
         if (hit.similarity or 0) >= self._similarity:
             return True
         if not held & self._telling:
             return self._is_question and held == self._terms
+        if len(self._terms) == 2 and len(self._telling) == 1 and not self._is_question:
+            return held == self._terms and self._telling <= named
         share = len(held) / len(self._terms)
         if len(held & self._telling) >= _MANY or any(map(words.is_unspaced, held)):
             return len(held) > 1 and share >= _SMALL_SHARE

@@ -1,5 +1,7 @@
 """Indexes a file that was sent to a chat, once the turn that it came with is answered."""
 
+import posixpath
+
 import msgspec
 
 from hydrant.agent.context import Services
@@ -21,9 +23,13 @@ async def index(services: Services, session: str, alarm: Alarm) -> str | None:
         return data
 
     by, name = shelves.turn_mark(session, upload.turn), plain(upload.name)
+    scope = shelves.of_chat(session)
+    others = (each for each in await shelves.listed(services.backend.table, scope) if each.key != upload.path)
+    if upload.path and any(each.name == name for each in others):
+        name = posixpath.basename(upload.path)  # which is numbered, so that citations tell the two apart
     # Under its path in the workspace, so that `index_documents` does not store it a second time.
     source = Source(upload.path or f"/{upload.blob}", name, read)
-    indexer = Indexer(services, shelves.of_chat(session), person=person, by=by, uploaded=True)
+    indexer = Indexer(services, scope, person=person, by=by, uploaded=True)
     try:
         await indexer.update(source.key, [source])
     except BackendError:
