@@ -16,6 +16,7 @@ from tests.support.served import stop_sandboxes
 from tests.support.terminal import Shell
 
 PROMPT = "hydrant/agent/prompts/system.md"
+SHIPPED = PROMPT, "hydrant/features/guarded/prompts", "hydrant/skills"
 
 
 def script(request):
@@ -116,7 +117,7 @@ def test_bad_input_is_named(hydrant, arguments, error):
 def as_checkout(site, env):
     shutil.copytree(ROOT / "layers" / "hydrant", site / "hydrant")
     git = ("git", "-c", "user.name=Tests", "-c", "user.email=tests@example.com")
-    for step in (["init"], ["add", PROMPT, "hydrant/skills"], ["commit", "-m", "The prompts"]):
+    for step in (["init"], ["add", *SHIPPED], ["commit", "-m", "The prompts"]):
         subprocess.run([*git, *step], env=env, cwd=site.parent if step == ["init"] else site, check=True)
 
 
