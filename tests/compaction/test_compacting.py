@@ -95,19 +95,19 @@ async def test_a_summary_is_bounded_and_cannot_close_its_marking(tmp_path):
     assert len(talk.summaries) <= 6
 
 
+@pytest.mark.parametrize("window", [WINDOW, None])
 @in_virtual_time
-async def test_results_that_are_larger_than_the_window_go_into_the_summary_in_pieces(tmp_path):
+async def test_results_that_are_larger_than_the_window_go_into_the_summary_in_pieces(tmp_path, window):
     def script(request):
         if "@page8" in text_of(request):
             return "all read"
         return calls(*(("read", {"page": page, "size": 29_000}) for page in range(1, 9)))
 
-    async with Talk(tmp_path, script) as talk:
+    async with Talk(tmp_path, within(WINDOW * 3, script), within(WINDOW * 3, summary), window) as talk:
         assert await talk.say("go") == "all read"
     assert all(f"@page{page}" in text_of(talk.asks[-1]) for page in range(1, 9))
     assert len(talk.summaries) > 1
     assert all("## Request 1, from owner" in text_of(each) for each in talk.summaries)
-    assert talk.largest < WINDOW * 3
 
 
 @in_virtual_time

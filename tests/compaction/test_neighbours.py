@@ -9,7 +9,7 @@ from hydrant.domain.inbox import Message
 from hydrant.domain.transcript import AssistantMessage, ModelReply
 from hydrant.features.compaction import gauge
 from hydrant.features.erasure import retention
-from hydrant.sessions import audit
+from hydrant.sessions import audit, errands
 from tests.compaction.long_talk import FILLER, Talk, answer, summary, text_of
 from tests.support.agent import CHAT, OWNER, SESSION, asked, calls, results
 from tests.support.virtual_time import in_virtual_time
@@ -184,3 +184,27 @@ async def test_a_window_too_small_for_the_plain_prompt_still_bounds_the_turns_of
         talk.runtime.registry.add_stage(stage, 500)
         assert {(await talk.ask("hi")).text for _ in range(50)} == {"ok"}
         assert len(await talk.events(ev.Compacted)) == 2
+
+
+@in_virtual_time
+async def test_an_unattended_run_compacts_and_the_next_starts_without_its_summary(tmp_path):
+    async with Talk(tmp_path) as talk:
+        for name, task in ("one", "read 12"), ("two", "hello"):
+            errand = errands.Errand(name, "schedule:x", task, errands.CONFIGURATION, OWNER, CHAT)
+            await errands.start(talk.runtime.inbox, SESSION, errand)
+            await asyncio.sleep(5)
+            talk.runtime.worker._warm.clear()
+    assert [text.split()[-1] for text in talk.chat.texts] == ["read", "hello"]
+    assert talk.summaries
+    assert len(talk.asks[-1].messages) == 1
+
+
+@in_virtual_time
+async def test_compact_works_in_the_guarded_loop_whose_planner_then_sees_the_summary(tmp_path):
+    async with Talk(tmp_path) as talk:
+        await talk.fill(5)
+        await talk.say("/mode guarded")
+        assert "A summary stands for" in await talk.say("/compact")
+        before = len(talk.model.requests)
+        await talk.say("go on")
+    assert "Noted: @n0 @n1" in text_of(talk.model.requests[before])

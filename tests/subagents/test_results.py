@@ -13,7 +13,7 @@ from hydrant.sessions.tasks import ending, rows
 from hydrant.sessions.tasks.batches import Batches
 from hydrant.wiring.runtime import Runtime
 from tests.subagents.team import PUBLISH, Team, obey
-from tests.support.agent import asked, calls, results
+from tests.support.agent import MODELS, asked, calls, results
 from tests.support.virtual_time import in_virtual_time
 
 NO_BUDGETS = dict.fromkeys(("turn", "person", "day", "month"), "off")
@@ -42,7 +42,8 @@ async def test_a_model_reads_a_megabyte_to_its_end_page_by_page(tmp_path):
             return calls(("read_result", json.loads(more[1])))
         return "read" if results(request) else await obey(request)
 
-    async with Team(tmp_path, script, budgets=NO_BUDGETS) as team:
+    roomy = {"models": {"main": MODELS["main"] | {"context_window": 10**6}}, "compaction": {"ceiling": 10**6}}
+    async with Team(tmp_path, script, budgets=NO_BUDGETS, **roomy) as team:
         assert await team.say("spawn long a") == "read"
         steps = [m for m in team.model.requests[-1].messages if isinstance(m, ToolResults)]
         [task] = await team.tasks()

@@ -14,6 +14,7 @@ from hydrant.agent.turn import CallState, Rendering, Step, Turn
 from hydrant.domain.events import Attached, Compacted
 from hydrant.domain.inbox import Message
 from hydrant.domain.sessions import delegation_of
+from hydrant.domain.text import clip
 from hydrant.domain.transcript import (
     AssistantMessage,
     ToolResult,
@@ -114,7 +115,8 @@ def parts(
     context = f"{turn.context}\n{_FOLDED}" if turn.folded else turn.context
     yield None, [_said(turn, turn.request, shown, f"<context>\n{context}\n</context>\n")]
     for taken, step in enumerate([*turn.steps, None]):
-        yield from ((None, [_said(turn, message, shown)]) for after, message in turn.joined if after == taken)
+        for message in (message for after, message in turn.joined if after == taken):
+            yield None, [_said(turn, message, shown)]
         if step and step.seq > turn.folded:
             yield step, [*_step(step, native=step.seq > native_after), *_pictures(turn, step, shown)]
 
@@ -174,6 +176,8 @@ def _result(call: CallState, warning: str) -> ToolResult:
     if call.result is None:
         return ToolResult(call.call.id, UNKNOWN_OUTCOME if call.started else "This call was not run.", True)
     content = as_data(call.result.content) if call.result.untrusted else call.result.content
+    if call.amended:
+        content += f"\n\nA plug-in had changed the arguments to {inert(clip(call.amended, 2000))}"
     return ToolResult(call.call.id, f"{content}\n\n{warning}" if warning else content, call.result.is_error)
 
 

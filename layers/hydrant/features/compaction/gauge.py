@@ -1,5 +1,6 @@
 """How full a conversation is, and where to cut it. Sizes are in tokens and leave out the prompt's prefix."""
 
+import math
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -44,8 +45,9 @@ class Cut:
 
 
 class Gauge:
-    def __init__(self, work: Work) -> None:
-        self.epoch = epoch = work.epoch()
+    def __init__(self, work: Work, refused: bool = False) -> None:
+        """`refused` says that the model has just found the conversation too long."""
+        epoch, self._refused = work.epoch(), refused
         state, self._model = work.state, work.answering
         self._turns = state.remembered
         self._native_after = state.epoch_seq
@@ -110,7 +112,9 @@ class Gauge:
             excess -= self._tokens(steps[count][1])
             count += 1
         stays = self._tokens(self._lengths[-1] - sum(size for _, size in steps[:count]))
-        crowded = stays + limit * _SUMMARY > max(self._room, limit / FULL)
+        # The model has not seen it yet, so a window that is only assumed is no reason.
+        room = limit / FULL if self._refused else self._room if self._model.window else math.inf
+        crowded = stays + limit * _SUMMARY > room
         is_large = bool(steps) and self._tokens(steps[-1][1]) > limit * _WORTH
         return steps if crowded and is_large else steps[:count]
 

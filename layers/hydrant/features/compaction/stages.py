@@ -33,7 +33,7 @@ async def asking(work: Work) -> Ended | bool:
     except ModelError as error:
         if error.failure != "overflow":
             raise
-    cut = Gauge(work).when_refused()
+    cut = Gauge(work, refused=True).when_refused()
     return await _compact(work, cut, pressing=True) if cut else False
 
 
