@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from msgspec.structs import replace
-
 from hydrant.agent.content import Unusable
-from hydrant.agent.documents.parts import MAX_CHARACTERS, TOO_LONG
+from hydrant.agent.documents.parts import MAX_CHARACTERS, TOO_LONG, Part
 from hydrant.agent.documents.reader import Reader, kind_of
 from hydrant.domain.redaction import redact
 from hydrant.features.knowledge import chunks
@@ -24,7 +22,9 @@ async def passages_in(reader: Reader, name: str, data: bytes) -> list[Chunk]:
     """Secrets are redacted before the text is cut, or a cut could leave half of one."""
     if kind := kind_of(data, name):
         parts = await reader.read(kind, data)
-        found = (c for part in parts for c in chunks.of_part(replace(part, text=_safe(part.text))))
+        found = (
+            c for part in parts for c in chunks.of_part(Part(_safe(part.text), part.shape, redact(part.name)))
+        )
         return await asyncio.to_thread(_listed, found, "it holds no text, and pictures are not read")
     return await asyncio.to_thread(lambda: _listed(chunks.of_text(name, _safe(_text(data))), "it is empty"))
 
