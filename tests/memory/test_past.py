@@ -120,3 +120,19 @@ async def test_an_agent_has_its_own_memories_and_they_go_with_it(tmp_path):
         assert "Graz" not in str(await home.events(ev.TurnStarted, "other:named:a"))
         await holding.forget_agent(home.runtime.services, "other")
         assert await stored(home) == ["town: Graz"]
+
+
+async def test_a_burst_is_indexed_whole_and_a_worker_that_died_before_indexing_is_made_up_for(
+    home, monkeypatch
+):
+    for n in range(3):
+        await home.reply(await home.write(f"Word {n}"), HERS)
+    await home._pump.settle()
+    assert {"Word 0", "Word 1", "Word 2"} < set(await stored(home))
+    with monkeypatch.context() as patch:
+        patch.setattr(indexing, "_index", lambda *_, **__: asyncio.sleep(0))
+        await home.say("Word 3")
+    assert "Word 3" not in await stored(home)
+    await home.backend.rings.send(HERS)
+    await home._pump.settle()
+    assert (await stored(home)).count("Word 3") == 1

@@ -5,6 +5,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from hydrant.agent import policy
 from hydrant.agent.context import Services
 from hydrant.agent.tools import Effect, Intent
@@ -12,6 +14,7 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Message
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import agent_of, derived_id
+from hydrant.domain.text import clip
 from hydrant.memories import MEMORIES, TURNS, statements
 from hydrant.memories.audience import Audience, turn_tag
 from hydrant.memories.drafts import Draft, plain
@@ -26,6 +29,7 @@ from hydrant.sessions.roster import stored_roster
 TURN = "turn"  # the kind of a piece of a past conversation
 BY_TOOL = "remember"
 _ID_LENGTH = 12
+_OTHER_SIDE = 600  # characters
 _EVERY = "memory"
 _SUMMARY = "summary"
 _ONESELF = ("i", "me", "user", "the user")
@@ -52,7 +56,7 @@ class Memory:
         passage, meta = self.passage, self.passage.meta
         key, subject, relation = (meta.get(name, "") for name in ("key", "subject", "relation"))
         text = passage.text.removeprefix(Draft("", key, subject, relation).sentence)
-        return Draft(text, key, subject, relation, "many" in meta, passage.kind)
+        return Draft(text, key, subject, relation, "many" in meta, passage.kind, meta.get("topic", ""))
 
 
 @dataclass(frozen=True)
@@ -101,8 +105,7 @@ class Memories:
     async def correct(self, name: str, text: str, via: str) -> Stored:
         """A value keeps its key, and a fact its subject and relation."""
         old = await self._changeable(name, MEMORIES)
-        draft = old.draft
-        draft = Draft(text, draft.key, draft.subject, draft.relation, draft.many, draft.label)
+        draft = structs.replace(old.draft, text=text)
         # The rest of a marked one still came from outside.
         marked = self.audience.marked or (old.marked and draft.text != draft.sentence)
         audience = replace(self.audience, marked=marked)
@@ -143,7 +146,8 @@ class Memories:
     async def exchange(self, piece: Memory) -> list[Memory]:
         """A piece of a turn, with the start of that turn's other side."""
         side, pieces = piece.passage.meta.get("side"), await self._index.get(piece.scope, tags=[piece.origin])
-        other = [Memory(piece.scope, each) for each in pieces if each.meta.get("side") != side][:1]
+        starts = [each for each in pieces if each.meta.get("side") != side][:1]
+        other = [Memory(piece.scope, structs.replace(p, text=clip(p.text, _OTHER_SIDE))) for p in starts]
         return [piece, *other] if side == "asked" else [*other, piece]
 
     async def look(self, *shelves: str) -> list[Head]:
@@ -197,6 +201,8 @@ class Memories:
     async def _store(
         self, scope: Scope, draft: Draft, via: str, at: float, old: Memory | None = None
     ) -> Stored:
+        if scope.circle == "person" and self.audience.is_private:  # where erasure looks for this turn's
+            scope = self.audience.own.on(MEMORIES)
         draft = self._attributed(scope, draft.checked())
         slot, (rivals, many) = self._slot(scope, draft), await self._rivals(scope, draft)
         if newer := [each for each in rivals if each.passage.at > at]:
@@ -256,6 +262,7 @@ class Memories:
         if (draft.subject or draft.key or draft.implied_key) and not audience.marked:
             tags.append(_SUMMARY)
         meta = {"key": draft.key, "subject": draft.subject, "relation": draft.relation, "via": via}
+        meta["topic"] = draft.topic
         meta = {
             name: value for name, value in (meta | {"many": "1" * many}).items() if value
         } | audience.source

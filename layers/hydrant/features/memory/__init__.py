@@ -24,7 +24,7 @@ def register(registry: "Registry") -> None:
 
     for tool in TOOLS:
         registry.add_tool(tool)
-    usage, summary = "[search|add|edit|forget …]", "Show, search and change what I remember."
+    usage, summary = "[search|add|edit|forget …]", "Show or change what I remember."
     registry.add_command(ChatCommand("memory", usage, summary, late(f"{__name__}.command", "memory")))
     registry.add_briefing(_briefing)
     registry.add_follow_up(late(f"{__name__}.indexing", "follow_up"))

@@ -34,7 +34,8 @@ from hydrant.retrieval.index import Index
 from hydrant.sessions import chain, directory, keys
 
 _FIELD = "indexed"
-_YIELD_SECONDS = 0.002
+_YIELD_SECONDS = 0.005
+_BURST = 200  # entries
 _BATCH = 2000  # entries. After a turn one batch is caught up, and the sweep does the rest.
 
 
@@ -74,8 +75,13 @@ async def follow_up(end: ShiftEnd) -> None:
     last = end.written[-1].seq if end.written else head.get("seq", 0)
     # A reset takes the mark off, so the state tells only what it was since then.
     is_known = start >= max(state.conversation, state.resumed_at)
+    marked = state.untrusted or not is_known
     at_hand = end.written if start >= head.get("seq", 0) else ()
-    await _index(end.services, end.session, head, last, at_hand, state.untrusted or not is_known, once=True)
+    # The embedded table never waits, and whoever reads the feed is to have the reply first.
+    await asyncio.sleep(_YIELD_SECONDS)
+    # A warm worker goes on with the same state. If it already has, its own follow-up takes this turn along.
+    if state.end <= last or last - start > _BURST:
+        await _index(end.services, end.session, head, last, at_hand, marked, once=True)
 
 
 async def sweep(services: Services) -> None:
