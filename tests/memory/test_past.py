@@ -13,6 +13,8 @@ from hydrant.sessions import orders
 from tests.audit.conftest import moto, ports, resources
 from tests.audit.test_erasure import gone
 from tests.memory.household import ALICE, BOB, GROUP, HERS, HIS, Household
+from tests.retrieval.test_meaning import embeddings
+from tests.support.web_site import WebSite
 
 __all__ = ["moto", "ports", "resources"]
 
@@ -136,3 +138,13 @@ async def test_a_burst_is_indexed_whole_and_a_worker_that_died_before_indexing_i
     await home.backend.rings.send(HERS)
     await home._pump.settle()
     assert (await stored(home)).count("Word 3") == 1
+
+
+async def test_with_an_embedding_model_memories_and_turns_are_found_by_meaning(tmp_path):
+    with WebSite({"/embeddings": embeddings}) as site:
+        model = {"provider": "openai-compatible", "model": "m", "base_url": site.url}
+        async with Household(tmp_path, embeddings=model) as home:
+            await home.say("cat")
+            await home.say("/memory add cat", HERS)
+            assert "] cat (private" in await home.context("feline", "main:named:other")
+            assert "Alice: cat" in await home.call("recall", query="feline")

@@ -178,6 +178,15 @@ async def test_an_owner_who_moves_a_members_task_lends_it_no_rights(tmp_path):
 
 
 @in_virtual_time
+async def test_a_job_that_changes_hands_counts_as_read_by_others(tmp_path):
+    async with Clockwork(tmp_path) as world:
+        job = id_in(await world.type("/schedule +1h work", BOB))
+        assert not (await world.job()).shared
+        await world.call("schedule_job", id=job, prompt="list my memories")
+        assert (await world.job()).shared
+
+
+@in_virtual_time
 async def test_a_members_job_gets_no_dearer_model_and_no_budget_of_its_own(tmp_path):
     models = dict.fromkeys(("main", "small", "large"), MODELS["main"])
     async with Clockwork(tmp_path, models=models, tiers={"primary": "main", "fast": "small"}) as world:
