@@ -3,6 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 MINISTACK := 1.5.33
 CDK := 2.1149.0
+MCP_SERVERS := 2026.8.31
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 # Tests have no network, so they install from this folder.
 WHEELS := .tools/wheels
@@ -38,7 +39,7 @@ pins: | $(UV)
 	$(PIN) -o sandbox_image/requirements-full.txt --group full --constraints requirements-dev.txt
 
 tools: programs .venv/.dev .tools/ministack/.$(MINISTACK) .tools/cdk/.$(CDK) $(WHEELS)/.fetched .tools/.python \
-	.tools/sandbox/.filled
+	.tools/sandbox/.filled .tools/mcp/.$(MCP_SERVERS)
 
 programs:
 	@sh scripts/need-programs
@@ -80,6 +81,11 @@ $(UV): | $(BIN)/pip
 
 .tools/cdk/.$(CDK):
 	npm install --silent --prefix .tools/cdk aws-cdk@$(CDK)
+	@touch $@
+
+.tools/mcp/.$(MCP_SERVERS):
+	npm install --silent --ignore-scripts --prefix .tools/mcp \
+		$(foreach name,everything filesystem,@modelcontextprotocol/server-$(name)@$(MCP_SERVERS))
 	@touch $@
 
 $(WHEELS)/.fetched: pyproject.toml layers/requirements.txt | $(BIN)/pip

@@ -1,7 +1,7 @@
 """The stack, and who may do what in it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from aws_cdk import App, Aws, CfnOutput, Stack
@@ -29,12 +29,19 @@ _RATES = "rates"
 _APPROVALS = "approvals"
 _TRIGGERS = "triggers"
 _DELIVERIES = "deliveries#*"
+_SIGN_INS = "mcp-signins"
 _PAYLOADS = "payloads/"
 
 
 class HydrantStack(Stack):
     def __init__(
-        self, app: App, config: Config, allowlist: Allowlist, archive: Path, images: Sequence[str] = ()
+        self,
+        app: App,
+        config: Config,
+        allowlist: Allowlist,
+        archive: Path,
+        images: Sequence[str] = (),
+        plugins: Mapping[str, str] | None = None,
     ) -> None:
         settings = config.aws
         super().__init__(app, settings.stack, description="Hydrant, an AI agent")
@@ -56,6 +63,7 @@ class HydrantStack(Stack):
         deciding = storage.rows("GetItem Query UpdateItem", _APPROVALS)
         jobs = [storage.rows("GetItem Query PutItem", "schedules"), storage.rows("Query", "runs#*")]
         jobs.append(storage.rows("GetItem Query", "pipelines#*"))
+        jobs.append(storage.rows("GetItem", _SIGN_INS))
         feed = [storage.rows("Query", _SESSIONS), storage.blobs("GetObject", _PAYLOADS)]
         rows = [
             storage.rows("GetItem Query"),
@@ -101,6 +109,8 @@ class HydrantStack(Stack):
         uses += [sandboxes.running, _bedrock(), mounting(allowlist), Access({"HYDRANT_SEATS": str(seats)})]
         uses.append(storage.anchors(reading=True))
         uses.append(storage.hook_secrets("PutParameter DeleteParameter"))
+        uses.append(storage.token_keys())
+        uses += [storage.made_secrets()] if plugins else []
         worker = Function(
             self, "worker", layer, uses, megabytes=1024, seconds=settings.worker_seconds, in_ring_cycle=True
         )
@@ -109,6 +119,8 @@ class HydrantStack(Stack):
         Monitoring(self, rings.dead_letters, worker, timers, settings.alarm_email)
         CfnOutput(self, "Url", value=gateway.url)
         CfnOutput(self, "Resources", value=json.dumps(storage.environment | rings.environment))
+        if plugins:
+            CfnOutput(self, "Plugins", value=json.dumps(plugins))
         CfnOutput(self, "NextStep", value="hydrant config push")
 
 

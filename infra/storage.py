@@ -8,7 +8,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
-from hydrant.domain.secrets import HOOKS, PUSHED
+from hydrant.domain.secrets import HOOKS, MADE, PUSHED
 from infra.access import Access, Allow, arn, waive
 
 # Kept on deletion, but not after a first deploy that fails. With generated names, nothing collides.
@@ -90,6 +90,19 @@ class Storage(Construct):
         granted = [arn("ssm", f"parameter{self._secrets_path}agent.*")]
         why = "The owner names the secrets that an agent is granted."
         return self._access("HYDRANT_SECRETS_PATH", Allow("ssm:PutParameter", granted, wildcard=why))
+
+    def token_keys(self) -> Access:
+        """The worker makes the key that seals an agent's tokens for MCP servers."""
+        keys = [arn("ssm", f"parameter{self._secrets_path}agent.*.mcp-key")]
+        why = "The owner names the agents."
+        return self._access("HYDRANT_SECRETS_PATH", Allow("ssm:PutParameter", keys, wildcard=why))
+
+    def made_secrets(self) -> Access:
+        """For a plug-in that makes a secret of its own. It can add one, and never replace one."""
+        own = [arn("ssm", f"parameter{self._secrets_path}{MADE}*")]
+        only_new = {"StringNotEquals": {"ssm:Overwrite": "true"}}
+        adding = Allow("ssm:PutParameter", own, only_new, wildcard="The plug-ins name their secrets.")
+        return self._access("HYDRANT_SECRETS_PATH", adding)
 
     def hook_secrets(self, actions: str, *, pushed: bool = False) -> Access:
         """A signature can only be checked with the secret itself, so those of triggers are named apart."""

@@ -2,14 +2,12 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 import msgspec
-import re2
+import re2  # type: ignore[import-untyped]
 from jsonschema import Draft202012Validator, ValidationError, validators
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import UnknownType, best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -46,7 +44,8 @@ def _errors(arguments: dict[str, Any], schema: dict[str, Any]) -> list[Validatio
     validator = validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
     try:
         return list(validator(_tamed(schema), registry=Registry()).iter_errors(arguments))
-    except (RecursionError, Unresolvable):
+    # A reference can also lead to something that is no schema.
+    except (RecursionError, Unresolvable, UnknownType, TypeError, AttributeError):
         raise ValueError("the references in its schema cannot be followed to an end") from None
 
 
@@ -59,8 +58,7 @@ def _tamed(part: Any) -> Any:
     dropped = {"$schema"} if isinstance(part.get("$schema"), str) else set()
     if "patternProperties" in part:
         dropped |= {"patternProperties", "additionalProperties"}
-    kept = ((key, value) for key, value in part.items() if key not in dropped)
-    return {key: value if key in ("const", "enum") else _tamed(value) for key, value in kept}
+    return {key: _tamed(value) for key, value in part.items() if key not in dropped}
 
 
 def _pattern(_: object, pattern: str, given: Any, __: object) -> Iterator[ValidationError]:
@@ -80,4 +78,7 @@ def _unquote(arguments: dict[str, Any], error: ValidationError) -> None:
         *way, last = error.absolute_path
         with contextlib.suppress(msgspec.DecodeError):
             value = msgspec.json.decode(error.instance, type=int | float | bool)
-            reduce(getitem, way, arguments)[last] = value
+            holder: Any = arguments
+            for step in way:
+                holder = holder[step]
+            holder[last] = value

@@ -8,7 +8,7 @@ import zoneinfo
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 import yaml
@@ -28,6 +28,7 @@ _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _REFERENCE = re.compile(r"(?i)(env|secret): ?([\w.-]+)|\$\{(\w+)\}", re.ASCII)
 
+S = TypeVar("S", bound=Section)
 KeyPath = tuple[str, ...]
 Pairs = dict[str, tuple[yaml.Node, yaml.Node]]
 
@@ -62,6 +63,13 @@ def read_config(path: Path) -> Loaded:
     return Loaded(with_personas(config, path.parent), env, path)
 
 
+def read_section(text: str, kind: type[S], path: KeyPath, env: Mapping[str, str]) -> S:
+    """Read what was kept as `Unread`."""
+    node = yaml.compose(text, yaml.SafeLoader) or yaml.compose("{}", yaml.SafeLoader)
+    section: S = _Reader(None, env).read(node, kind, path)
+    return section
+
+
 def environment(dotenv: Path) -> dict[str, str]:
     if not dotenv.is_file():
         return dict(os.environ)
@@ -79,7 +87,7 @@ def _folded(word: str) -> str:
 
 
 class _Reader:
-    def __init__(self, file: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, file: Path | None, env: Mapping[str, str]) -> None:
         self._file = file
         self._env = env
         self._places: dict[KeyPath, yaml.Node] = {}
@@ -95,8 +103,8 @@ class _Reader:
                 self._scalar(key, options[0], (*path, name)): self.read(value, options[1], (*path, name))
                 for name, (key, value) in self._pairs(node, path).items()
             }
-        if get_origin(kind) is tuple:
-            return tuple(self.read(item, options[0], path) for item in self._items(node))
+        if (origin := get_origin(kind)) in (tuple, list):
+            return origin(self.read(item, options[0], path) for item in self._items(node))
         sections = [s for s in options or [kind] if isinstance(s, type) and issubclass(s, Section)]
         return self._section(node, sections, path) if sections else self._scalar(node, kind, path)
 
@@ -166,6 +174,8 @@ class _Reader:
         extra = (get_args(kind)[1].extra or {}) if get_origin(kind) is Annotated else {}
         if get_origin(kind) not in (None, Annotated):
             return self._choice(node, list(get_args(kind)), path)
+        if extra.get("unread"):
+            return yaml.serialize(node) if self._pairs(node, path) else ""
         if extra.get("json") and isinstance(node, yaml.MappingNode):
             node = yaml.ScalarNode(
                 node.tag, json.dumps(self._plain(node, path)), node.start_mark, node.end_mark
@@ -224,6 +234,10 @@ class _Reader:
         source, name = (found[1] or "env").lower(), found[2] or found[3]
         if secret:
             return f"{source}:{name}"
+        if path[0] == "agents" and path[2:3] == ("mcp",):  # these are stored as they stand
+            if found[3]:
+                return text
+            raise self._error(path, "it takes no reference. Put it under secrets, and write ${NAME}", node)
         if source == "secret" or path[0] == "aws":
             raise self._error(path, f"cannot take {source}: references. Write the value itself", node)
         try:
@@ -248,4 +262,5 @@ class _Reader:
     def _error(self, path: KeyPath, problem: str, node: yaml.Node | None = None) -> ConfigError:
         line = (node or self._places[path]).start_mark.line + 1
         key = f"{'.'.join(path)}: " if path else ""
-        return ConfigError(f"{self._file}, line {line}: {key}{problem}{'' if problem[-1] in '.?' else '.'}")
+        place = f"{self._file}, line {line}: " if self._file else ""
+        return ConfigError(f"{place}{key}{problem}{'' if problem[-1] in '.?' else '.'}")

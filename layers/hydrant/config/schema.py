@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 from msgspec import Meta, structs
 
 from hydrant.config import chains
-from hydrant.config.guarded import GuardedConfig, LoopName
 from hydrant.config.compaction import CompactionConfig
 from hydrant.config.embeddings import EmbeddingConfig
+from hydrant.config.guarded import GuardedConfig, LoopName
 from hydrant.config.heartbeat import Heartbeat
 from hydrant.config.knowledge import KnowledgeConfig
+from hydrant.config.mcp import McpServer, ServerName
 from hydrant.config.memory import MemoryConfig
 from hydrant.config.places import place_of
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
@@ -27,6 +28,7 @@ from hydrant.config.sections import (
     Secret,
     Section,
     Tier,
+    Unread,
     Url,
     Variable,
 )
@@ -209,6 +211,7 @@ class AgentConfig(Section, frozen=True):
     guarded: GuardedConfig | None = None  # in place of the `guarded` section
     secrets: dict[Variable, Secret] = {}  # what its commands may be given, by variable name
     mounts: dict[Name, MountConfig] = {}
+    mcp: dict[ServerName, McpServer] = {}
     pipelines: dict[Name, PipelineConfig] = {}
     heartbeat: Heartbeat | None = None
 
@@ -343,6 +346,7 @@ class Config(Section, frozen=True):
     web: WebConfig = WebConfig()
     schedules: SchedulesConfig = SchedulesConfig()
     triggers: dict[Name, Trigger] = {}
+    plugins: dict[Name, Unread] = {}
     aws: AwsConfig = AwsConfig()
 
     def __post_init__(self) -> None:
@@ -400,6 +404,8 @@ class Config(Section, frozen=True):
             self.check_tiers(agent.tiers, "agents", name, "tiers")
             (agent.guarded or self.guarded).check(self.knows_model, "agents", name)
             chains.check_known(agent.fallback or (), self.models, "agents", name, "fallback")
+            for title, server in agent.mcp.items():
+                server.check_file("agents", name, "mcp", title)
             for title, pipeline in agent.pipelines.items():
                 for step in (step for step in pipeline.steps if step.model not in (None, *self.models)):
                     problem = f"the model {step.model!r} of step {step.name} is not under models"

@@ -13,6 +13,8 @@ Path = tuple[str, ...]
 
 def is_secret_header(name: str, written: str) -> bool:
     """Most headers, such as `Accept`, hold ordinary words, which must not vanish from replies."""
+    if re.fullmatch(r"(\w+ )?\$\{\w+\}", written):  # it names one of an MCP server's secrets
+        return False
     hint = re.search(r"(?i)auth|key|token|secret|pass|cookie|credential|signature|jwt|bearer", name)
     return bool(hint) or written.startswith(("env:", "secret:"))
 

@@ -11,6 +11,8 @@ MAX_SECRET_BYTES = 4096
 PUSHED = "pushed."
 # The function behind the triggers can read those whose names start with this, after `PUSHED` or alone.
 HOOKS = "hook."
+# The worker can store those whose names start with this, for a plug-in that makes its own.
+MADE = "plugin."
 # Seals the tokens of `hydrant login`.
 LOGIN_KEY = "login.key"
 
@@ -38,6 +40,11 @@ def agent_secret(agent: str, variable: str) -> str:
     """The name under which a secret is granted to an agent."""
     check_variable(variable)
     return f"agent.{agent}.{variable}"
+
+
+def mcp_secret(agent: str, part: str) -> str:
+    """The door may write it. Its hyphen keeps it from being granted to commands."""
+    return f"agent.{agent}.mcp-{part}"
 
 
 def grant_of(name: str) -> tuple[str, str] | None:

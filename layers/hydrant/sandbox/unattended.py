@@ -23,14 +23,19 @@ async def run(
 
     The caller holds the session's lease, and has put the job to the policy.
     """
-    table, key = services.backend.table, Key(f"bound#{derived_id(session, request.id)}", "job")
+    return await running.run(await call_for(services, session, request, "", job.seconds), job, patience)
+
+
+async def call_for(services: Services, session: str, request: Message, name: str, seconds: int) -> Call:
+    """`name` tells apart the jobs of one request."""
+    table, key = services.backend.table, Key(f"bound#{derived_id(session, request.id)}", f"job{name}")
 
     async def save(state: str) -> None:
-        expires = int(time.time()) + job.seconds + _REMEMBERED_SECONDS
+        expires = int(time.time()) + seconds + _REMEMBERED_SECONDS
         await table.write(Put(key, stamp(agent_of(session)) | {"state": state, "expires": expires}))
 
     state = (await table.get(key) or {}).get("state", "")
-    return await running.run(stand_in(services, session, request, "", state, save), job, patience)
+    return stand_in(services, session, request, name, state, save)
 
 
 def stand_in(

@@ -12,6 +12,7 @@ from hydrant.domain.secrets import agent_secret, check_value
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.ports.secrets import Secrets
 from hydrant.ports.table import Update
+from hydrant.sessions import mcp_entry
 from hydrant.sessions.inbox import Inbox
 from hydrant.sessions.known_secrets import learn
 
@@ -41,6 +42,8 @@ _NOT_FOR_HERE = (
 def parse(message: Message) -> Message | Command:
     if (text := _secret_command(message.text)) is not None:
         return _command(message, "secret", text)
+    if (text := mcp_entry.command_in(message.text)) is not None:
+        return _command(message, "mcp", text)
     pasted = message.text.strip() or message.quoted
     if len(pasted) <= _PASTE and (token := bot_tokens.token_in(pasted)):
         return _command(message, "new_agent", token)
@@ -50,7 +53,7 @@ def parse(message: Message) -> Message | Command:
 
 def holds_secret(request: Message | Command) -> bool:
     """Anything longer than `/secret remove NAME` may, even if it is mistyped."""
-    if _is_token(request):
+    if _is_token(request) or _is_paste(request):
         return True
     is_secret = isinstance(request, Command) and request.name == "secret"
     return is_secret and not re.fullmatch(r"(?i)|list|remove\s+\w{1,64}", request.text)
@@ -73,7 +76,10 @@ class Door:
             return await self._inbox.send(
                 session, await self._store_token(session, message, request.text), toll=toll
             )
-        if holds_secret(request):
+        if _is_paste(request):
+            fate = await mcp_entry.store(self._inbox, self._secrets, session, message, request.text)
+            request, fingerprint = _command(message, "mcp", fate), ""
+        elif holds_secret(request):
             fate = await self._store(session, message, request.text)
             request, fingerprint = _command(message, "secret", fate), ""
         elif message.dry_run and isinstance(request, Command):
@@ -115,6 +121,10 @@ class Door:
         if not await self._inbox.has(session, message.id):
             await self._secrets.put(name, value)
         return f"stored {found[1]}"
+
+
+def _is_paste(request: Message | Command) -> bool:
+    return isinstance(request, Command) and request.name == "mcp" and mcp_entry.may_hold_secret(request.text)
 
 
 def _is_token(request: Message | Command) -> bool:

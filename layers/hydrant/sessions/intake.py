@@ -12,6 +12,7 @@ from hydrant.agent.context import Services
 from hydrant.domain import events as ev
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Command, Item, Message, Notice
+from hydrant.domain.sessions import depth_of
 from hydrant.sessions import keys, payloads
 from hydrant.sessions.journal import SessionJournal
 from hydrant.sessions.known_secrets import KnownSecrets
@@ -57,6 +58,8 @@ class Intake:
             for item_id, read in zip(ids, reads, strict=True):
                 item, blob = read.result()
                 events = await self._events(item) if item else [self._lost(item_id)]
+                if self._services.hooks.by_name and not depth_of(self._lease.session):
+                    events = await self._screened(events)
                 self._journal.record(*events, taken=item_id, spent_blob=blob)
                 if any(isinstance(event, ev.Resumed) for event in events):
                     await self._journal.recall()
@@ -77,7 +80,8 @@ class Intake:
             case Message() if self._journal.state.dry_runs(item):
                 return [ev.Received(msgspec.structs.replace(item, dry_run=True))]
             case Notice(about=about, ends_command=True):
-                return [ev.Reply(item.text, about.reply_to, about.turn, "finished", for_owners=True)]
+                how = item.ending or "finished"
+                return [ev.Reply(item.text, about.reply_to, about.turn, how, item.buttons, for_owners=True)]
             case Notice(about=about, live=live) if live:
                 return [ev.Reply(item.text, about.reply_to, about.turn, live=live)]
             case Notice(about=about):
@@ -100,6 +104,11 @@ class Intake:
                 kept = item if item.name in self._commands else msgspec.structs.replace(item, text="")
                 return [ev.Received(kept), *response.events, *([reply] if response.text else [])]
         return [ev.Received(item)]
+
+    async def _screened(self, events: list[ev.Event]) -> list[ev.Event]:
+        from hydrant.agent import screening
+
+        return await screening.taken_in(self._services, self._lease.session, events, self.give_up)
 
     async def _respond(self, command: Command) -> Response:
         if self.give_up:

@@ -67,6 +67,7 @@ BUILT_IN = (
     "hydrant.features.web",
     "hydrant.features.browser",
     "hydrant.wiring.agents",
+    "hydrant.wiring.mcp",
 )
 
 
@@ -97,7 +98,15 @@ class Runtime:
         self.inbox = Inbox(backend.table, backend.blobs, backend.rings)
         self.feed = Feed(backend.table, backend.blobs)
         self.alarms = Alarms(backend.table, backend.blobs, backend.timers, self.inbox)
-        self.services = Services(config, backend, self.inbox, self.alarms, references, embedder=self._embedder)
+        self.services = Services(
+            config,
+            backend,
+            self.inbox,
+            self.alarms,
+            references,
+            embedder=self._embedder,
+            hooks=self.registry.named_hooks,
+        )
         catalogue = Catalogue(self.registry.tools, self.registry.sources)
         channels = partial(self._channel, self.services)
         media = partial(self._media, self.services, channels)

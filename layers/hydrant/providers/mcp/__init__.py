@@ -1,0 +1,1 @@
+"""MCP servers over HTTP, on the official SDK."""

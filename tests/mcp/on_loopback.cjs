@@ -1,0 +1,6 @@
+// Loaded before a reference server, which would otherwise listen on every address. Prints its port.
+const { Server } = require("node:net");
+const listen = Server.prototype.listen;
+Server.prototype.listen = function () {
+  return listen.call(this, 0, "127.0.0.1", () => console.log(`port ${this.address().port}`));
+};
