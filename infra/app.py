@@ -15,18 +15,23 @@ def synthesise() -> None:
     from hydrant.backends.aws.task_limits import check_for_aws, own_images
     from hydrant.config.allowlist import FILE_NAME, read_allowlist
     from hydrant.config.discovery import home
-    from hydrant.config.reader import read_config
+    from hydrant.config.reader import Loaded, read_config
     from hydrant.config.schema import Config
+    from hydrant.wiring.plugins import enabled
     from infra.stack import HydrantStack
     from layers import build
+    from layers.plugin_bundle import bundle
 
     app = App()
     context = app.node.try_get_context
     path = Path(context("config") or "hydrant.yaml")
-    config = read_config(path).config if context("config") or path.exists() else Config()
+    loaded = read_config(path) if context("config") or path.exists() else Loaded(Config(), {})
+    config, plugins = loaded.config, enabled(loaded)
     check_for_aws(config)
-    archive = build.build(build.HOST if context("layer") == "host" else build.LAMBDA)
-    HydrantStack(app, config, read_allowlist(home() / FILE_NAME), archive, own_images(config))
+    target = build.HOST if context("layer") == "host" else build.LAMBDA
+    archive = build.build(target, plugins=bundle(plugins) if plugins else None)
+    versions = {plugin.name: plugin.manifest.version for plugin in plugins}
+    HydrantStack(app, config, read_allowlist(home() / FILE_NAME), archive, own_images(config), versions)
     if context("nag"):
         from cdk_nag import AwsSolutionsChecks
 

@@ -7,17 +7,20 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from uv import find_uv_bin
 
 from hydrant.domain.errors import HydrantError
+from layers.plugin_bundle import Bundle
 
 ROOT = Path(__file__).parents[1]
 REQUIREMENTS = ROOT / "layers" / "requirements.txt"
 # Lambda allows 250 MB for a function and its layers together.
 MAX_BYTES = 230_000_000
+MAX_BYTES_WITH_PLUGINS = 255_000_000  # those megabytes have 2**20 bytes
 # Only the terminal draws with these.
 _LAPTOP_ONLY = ("prompt-toolkit==", "pygments==", "rich==", "wcwidth==")
 
@@ -33,7 +36,12 @@ LAMBDA = Target("lambda", "3.13", ("--python-version=3.13", "--python-platform=a
 HOST = Target("host", sys.executable)
 
 
-def build(target: Target, cache: Path = ROOT / "build" / "layer", requirements: Path = REQUIREMENTS) -> Path:
+def build(
+    target: Target,
+    cache: Path = ROOT / "build" / "layer",
+    requirements: Path = REQUIREMENTS,
+    plugins: Bundle | None = None,
+) -> Path:
     """Return the layer's zip file. Requirements are cached apart, since they take most of the time."""
     folder = cache / target.name
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,9 +63,42 @@ def build(target: Target, cache: Path = ROOT / "build" / "layer", requirements: 
             shutil.copyfile(base, partial)
             _add(partial, target, compiler, str(wheel))
             partial.replace(layer)
-    for stale in set(folder.glob("*.zip")) - {base, layer}:
+        whole = _with_plugins(layer, plugins, target, compiler, requirements, scratch) if plugins else layer
+    for stale in set(folder.glob("*.zip")) - {base, layer, whole}:
         stale.unlink(missing_ok=True)
-    return layer
+    return whole
+
+
+def _with_plugins(
+    layer: Path, plugins: Bundle, target: Target, compiler: str | None, pinned: Path, scratch: Path
+) -> Path:
+    wheels, needed = scratch / "plugins", scratch / "plugins.txt"
+    for project in plugins.projects:
+        _uv("build", "--wheel", f"--python={sys.executable}", f"--out-dir={wheels}", str(project))
+    built = sorted(wheels.glob("*.whl"))
+    pins = [*plugins.pins, *_resolved(plugins.requirements, target, pinned, needed)]
+    label = "\n".join([layer.name, *pins, *plugins.files])
+    whole = layer.with_name(f"plugins-{_digest(label, *built, *plugins.files.values())}.zip")
+    if not whole.exists():
+        needed.write_text("\n".join([*pins, *(wheel.absolute().as_uri() for wheel in built)]))
+        partial = Path(shutil.copyfile(layer, scratch / "partial.zip"))
+        _add(partial, target, compiler, f"--requirements={needed}", plugins.files)
+        partial.replace(whole)
+    return whole
+
+
+def _resolved(requirements: Sequence[str], target: Target, pinned: Path, scratch: Path) -> list[str]:
+    """Pins that agree with the layer's own, without those."""
+    if not requirements:
+        return []
+    scratch.write_text("\n".join(requirements))
+    found = scratch.with_name("resolved.txt")
+    _uv(
+        *("pip", "compile", "--no-header", "--no-annotate", "--only-binary=:all:", f"--constraints={pinned}"),
+        *(f"--python={sys.executable}", *target.uv_options, f"--output-file={found}", str(scratch)),
+    )
+    there = {pin.partition(" ")[0] for pin in pinned.read_text().splitlines()}
+    return [pin for pin in found.read_text().splitlines() if pin not in there or pin.startswith(_LAPTOP_ONLY)]
 
 
 def _compiler(target: Target) -> tuple[str | None, str]:
@@ -80,13 +121,18 @@ def _compiler(target: Target) -> tuple[str | None, str]:
     return found.splitlines()[0], found
 
 
-def _add(archive: Path, target: Target, compiler: str | None, what: str) -> None:
+def _add(
+    archive: Path, target: Target, compiler: str | None, what: str, plugins: Mapping[str, Path] | None = None
+) -> None:
     with tempfile.TemporaryDirectory(dir=archive.parent) as name:
         site = Path(name)
         _uv(
             *("pip", "install", "--no-deps", "--only-binary=:all:", "--no-installer-metadata"),
             *(f"--python={sys.executable}", f"--target={site}", *target.uv_options, what),
         )
+        for place, file in (plugins or {}).items():
+            (site / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, site / place)
         # Scripts start with the path of this machine's interpreter, and RECORD holds their digests.
         shutil.rmtree(site / "bin", ignore_errors=True)
         for unwanted in [*site.glob("*.dist-info/RECORD"), *site.glob(".lock")]:
@@ -96,17 +142,19 @@ def _add(archive: Path, target: Target, compiler: str | None, what: str) -> None
             # not compile is no reason to stop: packages ship templates that end in .py.
             options = ["-qq", "-j0", "--invalidation-mode=unchecked-hash", "-s", name, "-p", "/opt/python"]
             subprocess.run([compiler, "-I", "-m", "compileall", *options, name], check=False)
-        _pack(site, archive)
+        _pack(site, archive, for_plugins=plugins is not None)
 
 
-def _pack(site: Path, archive: Path) -> None:
+def _pack(site: Path, archive: Path, for_plugins: bool) -> None:
+    most = MAX_BYTES_WITH_PLUGINS if for_plugins else MAX_BYTES
+    advice = "Enable fewer plug-ins" if for_plugins else "Take something out of layers/requirements.txt"
     files = sorted(path for path in site.rglob("*") if path.is_file())
     with zipfile.ZipFile(archive, "a") as zipped:
         size = sum(entry.file_size for entry in zipped.filelist) + sum(path.stat().st_size for path in files)
-        if size > MAX_BYTES:
+        if size > most:
             raise HydrantError(
                 f"The layer would be {size / 1e6:.0f} MB unzipped, and the limit is "
-                f"{MAX_BYTES / 1e6:.0f} MB. Take something out of layers/requirements.txt."
+                f"{most / 1e6:.0f} MB. {advice}."
             )
         for path in files:
             # A fixed date, and a mode that Lambda's user can read whatever the umask is here.

@@ -210,6 +210,10 @@ class Calls:
         if len(file.caption) > _CAPTION_CHARACTERS:
             text, file = file.caption, File(file.name, file.mime, file.blob, file.size)
         reply = ev.Reply(text, request.reply_to, request.id, files=(file,))
+        if "message_sending" in self._services.hooks and not depth_of(self._journal.session):
+            from hydrant.agent import screening
+
+            reply = await screening.outgoing(self._services, self._journal.session, reply, "The file")
         if run := request.own_run:
             name, session = f"file-{self._context(call).id}", self._journal.session
             notice = Notice(name, text, request.root, files=(file,), source=run.source, sender=request.person)

@@ -1,9 +1,10 @@
 """What a tool, an alarm handler or a sweep is given to work with."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from hydrant.agent.named_hooks import NamedHooks
 from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.references import References
 from hydrant.config.schema import Config
@@ -41,6 +42,7 @@ class Services:
     embedder: Callable[[EmbeddingConfig], Awaitable[Embedder]] | None = None  # only the index calls it
     stocked: frozenset[str] = frozenset()  # the kinds of things that this agent has ever stored
     restock: Callable[[str], Awaitable[None]] | None = None  # has this worker see an agent's stored tools
+    hooks: NamedHooks = field(default_factory=NamedHooks)
 
     @property
     def declared(self) -> Config:

@@ -12,13 +12,14 @@ from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
 from hydrant.agent.grants import Grants
 from hydrant.agent.journal import Journal
+from hydrant.agent.named_hooks import Blocked
 from hydrant.agent.policy import Refusal, Verdict
 from hydrant.agent.prompt import UNKNOWN_OUTCOME
 from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, QuotingError, ToolError
-from hydrant.domain.inbox import CallResult, Notice
+from hydrant.domain.inbox import CallResult, Message, Notice
 from hydrant.domain.scopes import covered
 from hydrant.domain.sessions import agent_of, delegation_of, derived_id, root_of
 
@@ -87,6 +88,9 @@ class Gate:
         request = self._journal.state.marked(self._turn.request)
         try:
             tool, arguments = self._catalogue.resolve(call.call)
+            if "before_tool_call" in self._services.hooks and not (call.screened or call.started):
+                await self._screen(call, request, tool, arguments)
+            arguments = tool.parse(call.amended) if call.amended else arguments
             intent = tool.intent(arguments)
             # Until it has bound itself to something, what a call would reach can still change.
             under_way = call.started and (bool(call.saved) or not tool.refine)
@@ -97,6 +101,9 @@ class Gate:
                 raise ToolError(UNKNOWN_OUTCOME)
         except BackendError:
             raise
+        except Blocked as error:
+            self._refuse(call, str(error))
+            return None
         except (ToolError, HydrantError) as error:
             result = CallResult(call.key, str(error), True, isinstance(error, QuotingError))
             self._journal.record(ev.ToolFinished(result))
@@ -111,6 +118,12 @@ class Gate:
             case verdict:
                 return admitted, Verdict.RUN if call.approved else verdict
         return None
+
+    async def _screen(self, call: CallState, request: Message, tool: Tool, given: dict[str, Any]) -> None:
+        from hydrant.agent import screening
+
+        amended = await screening.arguments(self._services, self._journal.session, request, tool, given)
+        self._journal.record(ev.CallScreened(call.key, amended))
 
     async def _granted(self) -> set[str]:
         """What is approved for this task, and for good unless somebody else's words may be at work."""

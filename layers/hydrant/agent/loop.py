@@ -24,6 +24,7 @@ from hydrant.agent.work import Work
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
+from hydrant.domain.sessions import depth_of
 from hydrant.domain.text import clip
 from hydrant.ports.models import Model, ModelError
 
@@ -52,6 +53,10 @@ class Loop:
 
     async def advance(self, journal: Journal, turn: Turn, deadline: float, listener: Listener) -> Outcome:
         """Take one step of a turn. Whatever goes wrong in it ends the turn with a notice."""
+        if guarded := "message_sending" in self.services.hooks:
+            from hydrant.agent import screening
+
+            journal = screening.Uncleared(journal)
         limit = for_run(self.services.config, turn.request.errand).limits.turn_seconds
         due = turn.request.assignment.until if turn.request.assignment else math.inf
         deadline = min(deadline, due, time.time() + limit - turn.seconds)
@@ -82,6 +87,8 @@ class Loop:
             )
         if isinstance(outcome, Ended):
             await self.cancel(journal, turn)
+            if guarded and not depth_of(journal.session) and (whole := _whole(turn, outcome)).text:
+                outcome = await screening.answer(self.services, journal.session, turn.request, whole)
             self.close(journal, turn, outcome)
             if outcome.markdown and self.services.config.media.speech:
                 await self.media().speak(journal, turn, outcome.text, deadline)
@@ -92,9 +99,7 @@ class Loop:
         await Calls(self.services, self.catalogue, journal, turn).cancel_all()
 
     def close(self, journal: Journal, turn: Turn, ended: Ended) -> None:
-        request = turn.request
-        text = salvage.with_results(turn, ended.ending, ended.text)
-        text = f"{text}\n\n{_dry_run_report(turn)}" if request.dry_run else text
+        request, text = turn.request, _whole(turn, ended).text
         journal.record(
             ev.Reply(
                 text,
@@ -182,9 +187,17 @@ class Loop:
         return ended
 
 
+def _whole(turn: Turn, ended: Ended) -> Ended:
+    if ended.whole:
+        return ended
+    text = salvage.with_results(turn, ended.ending, ended.text)
+    text = f"{text}\n\n{_dry_run_report(turn)}" if turn.request.dry_run else text
+    return replace(ended, text=text, whole=True)
+
+
 def _dry_run_report(turn: Turn) -> str:
-    calls = [each.call for step in turn.steps for each in step.calls if each.withheld == "dry_run"]
-    lines = [f"{call.name} {clip(call.arguments, 2000)}" for call in calls]
+    calls = [each for step in turn.steps for each in step.calls if each.withheld == "dry_run"]
+    lines = [f"{each.call.name} {clip(each.amended or each.call.arguments, 2000)}" for each in calls]
     return (
         "\n".join(["Dry run. These calls were not made:", *lines])
         if lines

@@ -17,6 +17,7 @@ class Ended:
     ending: ev.Ending
     text: str
     markdown: bool = False
+    whole: bool = False  # nothing is to be added to its text
 
 
 Outcome = Waiting | Ended | None  # None: there is more to do

@@ -43,6 +43,8 @@ def decide(config: Config, agent: str, request: Message, intent: Intent) -> Verd
         return Refusal("This call changes something, and this agent is read-only. Tell the user.")
     if request.dry_run:
         return Verdict.SHOW
+    if intent.always_asks:
+        return Verdict.ASK
     needs_eyes = intent.unconfined or (intent.becomes_trusted and request.untrusted)
     if (mode == "auto" and not needs_eyes) or intent.effect is Effect.WORKSPACE:
         return Verdict.RUN

@@ -10,6 +10,7 @@ from hydrant.agent.catalogue import Source
 from hydrant.agent.commands import ChatCommand, Invocation, Response
 from hydrant.agent.context import Services
 from hydrant.agent.hooks import Briefing, FollowUp, Hooks, Review, Stage
+from hydrant.agent.named_hooks import USUAL_SECONDS, Hook, HookFunction, NamedHooks
 from hydrant.agent.shelves import Builder
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import ConfigError
@@ -71,6 +72,8 @@ class Registry:
         self.sources: list[Source] = []
         self.builders: dict[str, Builder] = {}
         self.hooks = Hooks()
+        self.named_hooks = NamedHooks()
+        self.plugin = ""  # the one that is being registered
 
     def load(self, plugins: Iterable[str]) -> Self:
         for module in plugins:
@@ -116,6 +119,14 @@ class Registry:
 
     def add_follow_up(self, follow_up: FollowUp) -> None:
         self.hooks.follow_ups.append(follow_up)
+
+    def add_hook(
+        self, name: str, function: HookFunction, *, priority: int = 0, seconds: float = USUAL_SECONDS
+    ) -> None:
+        """One of the nine in `happenings`. Of several guards, the highest priority goes first."""
+        if name == "before_agent_start" and name not in self.named_hooks:
+            self.add_briefing(late("hydrant.agent.screening", "brief"))
+        self.named_hooks.add(name, Hook(self.plugin, function, priority, seconds))
 
     def add_holding(self, holding: Holding) -> None:
         _add(self.holdings, "holding", holding.name, holding)

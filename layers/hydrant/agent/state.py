@@ -350,6 +350,9 @@ class State:
             case ev.Decided() if event.turn == turn.request.id:
                 turn.decisions.append((entry.seq, event))
                 self.untrusted |= event.untrusted
+            case ev.CallScreened() if call := self._open_call(event.call):
+                call.screened, call.amended = True, event.arguments
+                call.approved &= not event.arguments
             case ev.ToolStarted() if call := self._open_call(event.call):
                 call.started = True
             case ev.ToolSaved() if call := self._open_call(event.call):

@@ -38,6 +38,7 @@ class Intent:
     words: str = ""  # what it would store, for `refine` to hold against the request
     becomes_trusted: bool = False  # it stores instructions, so after outside content even auto mode asks
     unconfined: bool = False  # it runs code on the host, which not even auto mode does unasked
+    always_asks: bool = False  # no mode and no grant stands in for an approval of this very call
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ class Tool:
         intent = self.assess(**arguments) if self.assess and arguments is not None else usual
         # A grant for steering would let any page that is read later do the steering.
         scopes = tuple(map(scope, intent.scopes)) if intent.effect is Effect.OUTSIDE else ()
+        scopes = () if intent.always_asks else scopes
         return replace(intent, scopes=scopes, owners_only=intent.owners_only or self.owners_only)
 
     async def run(self, call: Call, arguments: dict[str, Any]) -> str | Output | Wait:

@@ -15,6 +15,8 @@ class CallState:
     key: str
     call: ToolCall
     started: bool = False
+    screened: bool = False
+    amended: str = ""  # the arguments that a guard gave it
     approved: bool = False
     withheld: str | None = None
     saved: str = ""

@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 
 from hydrant.cli import push
-from hydrant.cli.options import config_option, home, ignored_config, load_config, owners_skills
+from hydrant.cli.options import (
+    config_option,
+    home,
+    ignored_config,
+    load_config,
+    owners_skills,
+    whole_registry,
+)
 from hydrant.config import discovery
 from hydrant.config.reader import read_config
 from hydrant.domain.errors import ConfigError
@@ -28,6 +35,10 @@ def validate() -> None:
     loaded = load_config()
     if ignored := ignored_config():
         loaded = read_config(ignored)
+        if loaded.config.plugins:
+            click.echo("Warning: its plug-ins are not checked, as that would run their code.", err=True)
+    elif loaded.config.plugins:
+        whole_registry()
     owners_skills(loaded.path)
     if loaded.path:
         click.echo(f"{loaded.path} is valid.")

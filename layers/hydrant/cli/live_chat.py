@@ -6,11 +6,10 @@ import time
 
 from prompt_toolkit.patch_stdout import patch_stdout
 
-from hydrant.agent.registry import Registry
 from hydrant.cli.attending import Attendant, decision, hint
 from hydrant.cli.completion import Commands
 from hydrant.cli.conversation import Conversation, conversation
-from hydrant.cli.options import load_config
+from hydrant.cli.options import load_config, whole_registry
 from hydrant.cli.prompt import Interrupt, Line, Prompt
 from hydrant.cli.rich_screen import RichScreen
 from hydrant.cli.screen import harmless
@@ -20,7 +19,6 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Message
 from hydrant.domain.redaction import MARK, redact
 from hydrant.sessions.door import holds_secret, parse
-from hydrant.wiring.runtime import BUILT_IN
 
 # Nobody reads a question this fast, so a line that was begun sooner was meant for something else.
 READING_SECONDS = 0.5
@@ -28,7 +26,7 @@ _RECALLED_ENTRIES = 300
 
 
 async def live_chat(name: str, terms: NewMessage) -> None:
-    prompt = Prompt(Commands(Registry().load(BUILT_IN).commands, load_config().config))
+    prompt = Prompt(Commands(whole_registry().commands, load_config().config))
     screen = RichScreen(prompt)
     with patch_stdout():  # for warnings from the log
         async with conversation(name, screen) as talk:

@@ -8,6 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from hydrant.agent.catalogue import Skill
+    from hydrant.agent.registry import Registry
     from hydrant.config.reader import Loaded
     from hydrant.ports.backend import Backend
 
@@ -67,6 +68,19 @@ def owners_skills(config_file: Path | None) -> "tuple[Skill, ...]":
     for fault in faults:
         click.echo(f"Warning: {fault}", err=True)
     return skills
+
+
+def whole_registry() -> "Registry":
+    """The built-in features and the enabled plug-ins."""
+    from hydrant.agent.registry import Registry
+    from hydrant.wiring.runtime import BUILT_IN
+
+    registry, loaded = Registry().load(BUILT_IN), load_config()
+    if loaded.config.plugins:
+        from hydrant.wiring import plugins
+
+        plugins.plug_in(plugins.enabled(loaded), registry)
+    return registry
 
 
 def ignored_config() -> Path | None:

@@ -14,6 +14,7 @@ from hydrant.domain.errors import ConfigError
 def command() -> None:
     """Send the configuration, its secrets and skills to the deployment, and connect the bots."""
     from hydrant.cli.access import offer_claim
+    from hydrant.wiring.plugins import enabled
     from hydrant.wiring.push import Push
     from hydrant.wiring.remote import deployment
 
@@ -23,7 +24,7 @@ def command() -> None:
             "No hydrant.yaml was found, and pushing the defaults would remove the deployment's bots "
             "and owners. Name the file with --config."
         )
-    push = Push(loaded.config, loaded.env, owners_skills(loaded.path))
+    push = Push(loaded.config, loaded.env, owners_skills(loaded.path), enabled(loaded))
     deployed = deployment(loaded.config)
     asyncio.run(push.to(deployed, click.echo))
     asyncio.run(offer_claim(loaded.config, deployed.backend.table, remote=True))

@@ -11,6 +11,7 @@ import msgspec
 from hydrant.config.personas import persona_files, with_personas
 from hydrant.config.reader import Loaded, environment, read_config
 from hydrant.config.schema import Config, ModelConfig
+from hydrant.config.sections import PLUGINS
 
 FILE_NAME = "hydrant.yaml"
 
@@ -60,11 +61,18 @@ def _locate(ask_trust: Callable[[Path], bool]) -> Path | None:
     return own if own.exists() else None
 
 
+def plugin_files(folder: Path) -> list[Path]:
+    """Without cached bytecode, which is never loaded from there."""
+    return sorted(each for each in folder.rglob("*") if each.is_file() and each.parent.name != "__pycache__")
+
+
 def _mark(path: Path) -> Path:
-    """It covers the .env beside the file too, which can say where keys are sent, skills and personas."""
+    """It also covers the .env beside the file, which can say where keys go, skills, personas and plug-ins."""
     mark = hashlib.sha256(os.fsencode(path.resolve()))
     skills = sorted(path.parent.glob("skills/*/*.[Mm][Dd]"))
     for part in filter(Path.is_file, (path, path.with_name(".env"), *skills, *persona_files(path.parent))):
         with part.open("rb") as file:
             mark.update(hashlib.file_digest(file, "sha256").digest())
+    for part in plugin_files(path.resolve().parent / PLUGINS):
+        mark.update(os.fsencode(part) + hashlib.sha256(part.read_bytes()).digest())
     return home() / "trusted" / mark.hexdigest()

@@ -27,7 +27,7 @@ class References:
     async def header(self, name: str, written: str) -> str:
         return await self.resolve(written) if is_secret_header(name, written) else written
 
-    def conceal_all(self, config: Config) -> None:
+    def conceal_all(self, config: object) -> None:
         """Those in the file and the environment, used or not. The stored ones are read in bulk elsewhere."""
 
         def look_up(_: Path, written: str) -> str:

@@ -4,8 +4,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+PLUGINS = "plugins"  # the folder beside hydrant.yaml
+
 # `env:NAME`, `secret:NAME` or the value itself. It stays as written until the moment of use.
 Secret = Annotated[str, Meta(min_length=1, extra={"secret": True})]
+
+# Kept as YAML, to be read by `reader.read_section` against a schema that is known only later.
+Unread = Annotated[str, Meta(extra={"unread": True})]
 
 
 def like(pattern: str, description: str) -> Meta:

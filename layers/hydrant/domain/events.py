@@ -45,6 +45,7 @@ class ModelReplied(Record, frozen=True, tag="model_replied"):
     reply: ModelReply
     seconds: float = 0
     cost: float | None = None  # US dollars, where the price is known
+    held: bool = False  # a guard has a say in what is sent, so the feed leaves its text out
 
 
 class Consulted(Record, frozen=True, tag="consulted"):
@@ -85,6 +86,13 @@ class Compacted(Record, frozen=True, tag="compacted"):
     keep_from: int
     through: int = 0  # the steps up to this seq, of the first turn that is kept, are in it too
     untrusted: bool = False  # it was made after outside content, or from several people's words
+
+
+class CallScreened(Record, frozen=True, tag="call_screened"):
+    """The plug-ins' guards have let a call pass, and are not asked about it again."""
+
+    call: str
+    arguments: str = ""  # what it runs with, if they changed that
 
 
 class ToolStarted(Record, frozen=True, tag="tool_started"):
@@ -323,6 +331,7 @@ Event = (
     | Compacted
     | Decided
     | ModelRested
+    | CallScreened
     | ToolStarted
     | ToolSaved
     | ToolWaiting

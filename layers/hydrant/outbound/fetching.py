@@ -62,6 +62,23 @@ async def fetch(
     raise NotFetched(f"The server redirected more than {MAX_REDIRECTS} times.")
 
 
+async def call_endpoint(
+    url: str, *, most: int, seconds: float, headers: Mapping[str, str] | None = None, json: object = None
+) -> Fetched:
+    """As `fetch`, for an address that the owner has configured. It may be private, and is never left."""
+    try:
+        async with (
+            asyncio.timeout(seconds),
+            httpx2.AsyncClient(trust_env=False, timeout=None, headers=_HEADERS) as client,
+            client.stream("GET" if json is None else "POST", url, headers=headers, json=json) as response,
+        ):
+            return await _read(response, most)
+    except TimeoutError:
+        raise NotFetched(f"The server did not finish its answer within {seconds:g} s.") from None
+    except (httpx2.InvalidURL, UnicodeError, httpx2.RequestError) as error:
+        raise NotFetched(f"The request failed: {str(error) or type(error).__name__}") from None
+
+
 async def _read(response: httpx2.Response, most: int) -> Fetched:
     too_large = NotFetched(f"The answer is larger than the limit of {most / 10**6:g} MB.")
     if int(response.headers.get("content-length", 0)) > most:

@@ -10,6 +10,9 @@ class Secrets(Protocol):
 
     async def put(self, name: str, value: str) -> None: ...
 
+    async def add(self, name: str, value: str) -> bool:
+        """Store it unless there is one, and return whether it was stored. Of two at once, one wins."""
+
     async def delete(self, name: str) -> bool:
         """Return whether there was such a secret."""
 

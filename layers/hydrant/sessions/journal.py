@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,6 +18,9 @@ from hydrant.ports.table import MAX_WRITES, AllOf, ConditionFailed, Delete, Put,
 from hydrant.sessions import chain, keys, recall
 from hydrant.sessions.lease import Lease, LeaseLost
 from hydrant.sessions.redacting import redacted
+
+if TYPE_CHECKING:
+    from hydrant.sessions.watching import Watch
 
 # How long an inbox id stays known, so that a redelivery is dropped and a turn can be polled.
 REMEMBER_SECONDS = 7 * 86_400
@@ -52,6 +56,7 @@ class SessionJournal:
         self.end: tuple[int, bytes] = lease.head.get("seq", 0), lease.head.get("hash", b"")
         self._active: int = lease.head.get("active", 0)
         self.written: list[ev.Entry] = []
+        self.watch: Watch | None = None
         self._units: list[_Unit] = []
         self._lock = asyncio.Lock()
         self._failure: BackendError | None = None
@@ -97,6 +102,8 @@ class SessionJournal:
             self.folded.seq += 1
             # Decoded again, so that this worker's state is exactly what any later one will fold.
             entry = ev.Entry(self.folded.seq, int(time.time() * 1000) / 1000, chain.decode_event(data))
+            if self.watch:
+                self.watch.see(entry, self.state)
             self.state.apply(entry)
             unit.entries.append((entry, data))
         if taken:
@@ -200,6 +207,8 @@ class SessionJournal:
         self.written += (entry for unit in units for entry, _ in unit.entries)
         del self._units[: len(units)]
         self._changed(self.session)
+        if self.watch:
+            self.watch.stored(seq)
         for unit in units:
             if unit.spent_blob:
                 await self._backend.blobs.delete(unit.spent_blob)

@@ -23,7 +23,11 @@ _STATUS_CHARACTERS = 200
 
 
 class Live:
-    def __init__(self, journal: Journal, channels: Channels, listener: Listener | None) -> None:
+    def __init__(
+        self, journal: Journal, channels: Channels, listener: Listener | None, wordless: bool = False
+    ) -> None:
+        """`wordless`: a guard has yet to see what the model writes, so only its tools' names are shown."""
+        self._wordless = wordless
         self._journal = journal
         self._channels = channels
         self._listener = listener
@@ -33,6 +37,8 @@ class Live:
         self.quiet = asyncio.Lock()
 
     def text(self, session: str, delta: str) -> None:
+        if self._wordless:
+            return
         self._written.append(delta)
         self._changed.set()
         if self._listener:
@@ -92,6 +98,8 @@ class Live:
     def _content(self, turn: Turn) -> tuple[str, str]:
         if not turn.open_calls:
             return "".join(self._written), ""
+        if self._wordless:
+            return "", status_line(turn, verbose=False)
         verbose = self._journal.state.settings.get("verbose") == "on"
         return turn.steps[-1].reply.message.text, status_line(turn, verbose)
 

@@ -91,6 +91,10 @@ class Worker:
     async def _work(self, crew: Crew, lease: Lease, ring: Ring, deadline: float) -> bool:
         """False if the shift had to make way for an erasure."""
         journal = SessionJournal(self._backend, lease, self._warm.pop(ring.session, None), self._changed)
+        if crew.loop.services.hooks.by_name:
+            from hydrant.sessions.watching import Watch
+
+            journal.watch = Watch(crew.loop.services, crew.loop.catalogue, lease.session)
         try:
             shift = Shift(crew, self._crews, lease, journal, deadline)
             await self._hold(lease, ring, shift.work, journal.state)
@@ -98,6 +102,9 @@ class Worker:
             await journal.commit()
             await lease.forfeit()
             return False
+        finally:
+            if journal.watch:
+                await journal.watch.done()
         self._warm[ring.session] = journal.folded
         if len(self._warm) > _WARM_SESSIONS:
             del self._warm[next(iter(self._warm))]

@@ -29,6 +29,10 @@ class CurrentRuntime:
             # No environment: a push turns each `env:` into a secret, and this one holds the role's keys.
             self._runtime = Runtime(published.config, backend, References({}, backend.secrets.get))
             self._runtime.registry.add_source(pushed.source(backend.blobs, published.skills))
+            if wanted := published.config.plugins:
+                from hydrant.wiring.plugins import plug_in_bundled
+
+                plug_in_bundled(wanted, self._runtime.registry, self._runtime.services.references)
             self._revision = self._config.revision
         return self._runtime
 

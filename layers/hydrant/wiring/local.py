@@ -43,6 +43,7 @@ class Local:
         self._skills = Folder(owners_folder(loaded.path, home))
         self._database = database = Database(home / "hydrant.db")
         self._table = SqliteTable(database)
+        self._loaded = loaded
         self.config = loaded.config
         self.presence = Presence(home / "serve.lock")
         self.backend = Backend(
@@ -68,6 +69,10 @@ class Local:
         runtime.registry.add_source(self._skills)
         runtime.registry.add_sweep(lambda _: self._table.purge())
         runtime.registry.add_sweep(lambda _: self.clear_residue())
+        if config.plugins:
+            from hydrant.wiring import plugins
+
+            plugins.plug_in(plugins.enabled(self._loaded), runtime.registry, self.references)
         return runtime
 
     async def clear_residue(self) -> None:

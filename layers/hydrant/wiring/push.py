@@ -11,7 +11,9 @@ from hydrant.backends.aws.task_limits import check_for_aws
 from hydrant.config.references import References, from_env
 from hydrant.config.schema import Config, Published
 from hydrant.config.secret_fields import Path, map_secrets
+from hydrant.config.sections import PLUGINS
 from hydrant.domain.errors import ConfigError, HydrantError
+from hydrant.domain.records import encode
 from hydrant.domain.redaction import conceal
 from hydrant.domain.secrets import HOOKS, PUSHED, check_name, check_value
 from hydrant.features.schedules.arming import Relay
@@ -21,6 +23,7 @@ from hydrant.sessions.inbox import Inbox
 from hydrant.wiring.aws_config import KEEP_SECONDS, StoredConfig
 from hydrant.wiring.channels import connect_bots, publish
 from hydrant.wiring.models import with_keys
+from hydrant.wiring.plugins import Plugin, plug_in
 from hydrant.wiring.prices import priced
 from hydrant.wiring.remote import Deployment
 from hydrant.wiring.runtime import BUILT_IN
@@ -29,7 +32,13 @@ from hydrant.wiring.runtime import BUILT_IN
 class Push:
     """Making one resolves every local value, so a missing one stops the push before it starts."""
 
-    def __init__(self, config: Config, env: Mapping[str, str], skills: Sequence[Skill] = ()) -> None:
+    def __init__(
+        self,
+        config: Config,
+        env: Mapping[str, str],
+        skills: Sequence[Skill] = (),
+        plugins: Sequence[Plugin] = (),
+    ) -> None:
         config.model()  # a deployment without one could answer nobody
         check_for_aws(config)
         self._env = env
@@ -38,10 +47,20 @@ class Push:
         self._expected: set[str] = set()
         self._problems: list[str] = []
         self._config: Config = map_secrets(with_keys(priced(config)), (), self._refer)
+        self._plugins = plugins
+        self._registry = plug_in(plugins, Registry().load(BUILT_IN))
+        settings = map_secrets({each.name: each.settings for each in plugins}, (PLUGINS,), self._refer)
+        # JSON is YAML too.
+        written = {name: encode(each).decode() for name, each in settings.items()}
+        self._config = replace(self._config, plugins=written)
         if self._problems:
             raise ConfigError("\n".join([*self._problems, "Nothing was pushed."]))
 
     async def to(self, deployment: Deployment, report: Callable[[str], None]) -> None:
+        for plugin in self._plugins:
+            if (there := deployment.plugins.get(plugin.name)) != (here := plugin.manifest.version):
+                fault = f"is deployed as {there}, and is {here} here" if there else "is not deployed"
+                raise ConfigError(f"The plug-in {plugin.name} {fault}. Run `cdk deploy`. Nothing was pushed.")
         secrets, stored = deployment.backend.secrets, StoredConfig(deployment.backend.table)
         present = set(await secrets.names())
         if missing := sorted(self._expected - present):
@@ -52,7 +71,7 @@ class Push:
             return self._copies.get(name) or await secrets.get(name)
 
         references = References({}, secret)
-        commands = Registry().load(BUILT_IN).commands.values()
+        commands = self._registry.commands.values()
         published = await publish(self._config, references, secrets, commands)
         blobs = deployment.backend.blobs
         published = replace(published, skills=await pushed.store(blobs, self._skills))

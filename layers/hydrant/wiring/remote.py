@@ -1,7 +1,7 @@
 """The deployed stack, as a command on somebody's own machine reaches it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from hydrant.backends.aws.clients import Clients
@@ -16,6 +16,7 @@ from hydrant.wiring.aws import Resources
 class Deployment:
     url: str
     backend: Backend
+    plugins: dict[str, str] = field(default_factory=dict)  # the version of each that is in its layer
 
 
 class _OnlyInside:
@@ -46,4 +47,4 @@ def deployment(config: Config) -> Deployment:
         sandboxes=inside,
         secrets=resources.secrets(),
     )
-    return Deployment(outputs["Url"].rstrip("/"), backend)
+    return Deployment(outputs["Url"].rstrip("/"), backend, json.loads(outputs.get("Plugins", "{}")))

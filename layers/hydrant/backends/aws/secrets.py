@@ -39,6 +39,10 @@ class SsmSecrets:
         await self._call("put_parameter", name, Value=conceal(value), Type="SecureString", Overwrite=True)
         self._kept.pop(name, None)
 
+    async def add(self, name: str, value: str) -> bool:
+        new = {"Value": conceal(value), "Type": "SecureString", "Overwrite": False}
+        return bool(await self._call("put_parameter", name, **new, tolerate=["ParameterAlreadyExists"]))
+
     async def delete(self, name: str) -> bool:
         answer = await self._call("delete_parameter", name, tolerate=["ParameterNotFound"])
         self._kept.pop(name, None)

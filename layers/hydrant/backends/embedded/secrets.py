@@ -29,6 +29,12 @@ class FileSecrets:
         with self._editing() as known:
             known[name] = value
 
+    async def add(self, name: str, value: str) -> bool:
+        with self._editing() as known:
+            absent = name not in known
+            known.setdefault(name, value)
+        return absent
+
     async def delete(self, name: str) -> bool:
         with self._editing() as known:
             return known.pop(name, None) is not None

@@ -114,13 +114,14 @@ def _single(entry: journal.Entry, limit: int) -> PublicEvent | None:
             return MessageEvent(*when, message.id, message.sender, message.text)
         case journal.TurnStarted(turn=turn):
             return TurnStartedEvent(*when, turn)
-        case journal.ModelReplied(turn=turn, model=model, reply=reply, cost=cost):
+        case journal.ModelReplied(turn=turn, model=model, reply=reply, cost=cost, held=held):
             calls = [
                 Call(f"{entry.seq}.{index}", call.name, clip(call.arguments, _TOOL_CHARACTERS))
                 for index, call in enumerate(reply.message.calls)
             ]
             tokens = _tokens(reply.usage)
-            return ModelEvent(*when, turn, model, clip(reply.message.text, limit), calls, tokens, cost)
+            text = "" if held else clip(reply.message.text, limit)
+            return ModelEvent(*when, turn, model, text, calls, tokens, cost)
         case journal.Consulted(turn=turn, purpose=purpose, model=model, usage=usage, cost=cost):
             return ConsultedEvent(*when, turn, purpose, model, _tokens(usage), cost)
         case journal.ToolStarted(call=call, tool=tool):

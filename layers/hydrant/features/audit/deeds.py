@@ -103,6 +103,9 @@ class Reader:
 
     def _work(self, deed: Deed, event: ev.Event) -> None:
         match event:
+            case ev.CallScreened(arguments=changed) if changed and (call := self._calls.get(event.call)):
+                call.arguments = _short(changed)
+                self._look(deed, changed)
             case ev.ToolStarted() if call := self._calls.get(event.call):
                 call.tool, call.fate = event.tool, "started"
             case ev.ToolFinished():

@@ -7,6 +7,7 @@ from hydrant.agent.context import Services
 from hydrant.config import personas
 from hydrant.config.allowlist import Allowlist, Permit, is_within
 from hydrant.config.schema import PROJECT_MOUNT, Config
+from hydrant.config.sections import PLUGINS
 from hydrant.domain.inbox import Request, Rights
 from hydrant.domain.sessions import agent_of
 from hydrant.ports.mounts import Mounts, Unmountable
@@ -14,8 +15,8 @@ from hydrant.sandbox.mounts.git_settings import is_git_settings
 from hydrant.sandbox.mounts.names import BLOCKED, PACKAGES, SETTINGS, matcher
 
 SKILLS = "skills"
-# Beside the configuration, these hold text that the model is told to follow.
-TRUSTED = (SKILLS, personas.FOLDER, *map(str.casefold, personas.FILES))
+# Beside the configuration, these hold text that the model is told to follow, or code that the worker runs.
+TRUSTED = (SKILLS, PLUGINS, personas.FOLDER, *map(str.casefold, personas.FILES))
 
 
 @dataclass(frozen=True)
