@@ -11,7 +11,7 @@ from hydrant.agent.tools import Effect, Tool
 from hydrant.domain import events as ev
 from hydrant.domain import loose_json
 from hydrant.domain.errors import ToolError
-from hydrant.domain.transcript import AssistantMessage, ModelReply, ToolCall
+from hydrant.domain.transcript import AssistantMessage, ModelReply, ToolCall, ToolSpec
 from hydrant.providers.calls import checked_calls
 from tests.support.agent import results
 from tests.support.deeds import Chat
@@ -149,3 +149,35 @@ async def test_the_policy_sees_the_mended_call(tmp_path):
         assert "has denied" in (await chat.ask("go")).text
         assert [each.withheld for each in await chat.events(ev.ToolFinished)] == ["refused"]
     assert not chat.deeds.done
+
+
+@pytest.mark.parametrize(
+    "nullable", [{"type": ["string", "null"]}, {"anyOf": [{"type": "string"}, {"type": "null"}]}, {}]
+)
+def test_a_null_that_the_tool_takes_outlasts_the_repair_of_another_argument(nullable):
+    async def relay(**arguments): ...
+
+    schema = {"type": "object", "properties": {"id": {"type": "string"}, "assignee": nullable}}
+    tool = Tool(relay, Effect.OUTSIDE, given=ToolSpec("assign", "", json.dumps(schema)))
+    _, arguments = resolved("assign", {"id": 7, "assignee": None}, Catalogue({"assign": tool}))
+    assert arguments == {"id": "7", "assignee": None}
+
+
+async def pause(name: str, seconds: int | None = 60) -> str: ...
+
+
+def test_a_null_is_not_traded_for_another_default():
+    catalogue = Catalogue({"pause": Tool(pause, Effect.WORKSPACE)})
+    assert resolved("pause", {"name": 7, "seconds": None}, catalogue)[1] == {"name": "7", "seconds": None}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        '{"tool": "sync", "arguments": {"to": {"host": "a"}}}, "dry_run": true}}',
+        '{"tool": "shell", "arguments": {"command": "echo "}}" > end.txt"}}',
+    ],
+)
+def test_an_object_that_was_closed_early_is_not_taken_for_the_whole(written):
+    with pytest.raises(ValueError, match="closed before its end"):
+        list(loose_json.objects_in(written))

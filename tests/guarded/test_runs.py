@@ -39,7 +39,7 @@ class Desk(Agent):
         async def prove() -> Output:
             """Run the tests."""
             done.append("prove")
-            return Output("Ran.", failed="store fix" not in done)
+            return Output("Ran.", failed="store fix" not in done or "store bug" in done)
 
         async def publish(text: str) -> str:
             """Publish a text."""
@@ -177,6 +177,33 @@ async def test_a_failure_is_made_up_for_only_when_the_same_call_works(tmp_path, 
         judge=[verdict("CONTINUE", add=later), CONTINUE],
     )
     assert (await outcome(tmp_path, roles))[0] == ending
+
+
+async def test_a_call_that_worked_before_does_not_make_up_for_its_later_failure(tmp_path):
+    fix, bug = call("store", text="fix"), call("store", text="bug")
+    roles = Roles(
+        planner=[plan("Mend", "Test", "Extend", "Test again", "Look")],
+        executor=[fix, call("prove"), bug, call("prove"), LOOK],
+        judge=[CONTINUE],
+    )
+    ending, text, _ = await outcome(tmp_path, roles)
+    assert ending == "failed"
+    assert "- Failed: Test again" in text
+
+
+async def test_work_in_the_sandbox_does_no_step_that_was_to_reach_outside(tmp_path):
+    roles = Roles(planner=[plan(("Publish it", "publish"))], executor=[STORE], judge=[FINAL])
+    ending, text, _ = await outcome(tmp_path, roles)
+    assert (ending, text.splitlines()[-1]) == ("failed", "- Not done: Publish it")
+
+
+async def test_a_change_is_not_made_again_for_a_step_that_has_another_tool(tmp_path):
+    roles = Roles(
+        planner=[plan(("Store", "store"), ("Mend", "store"), ("Test", "prove"))],
+        executor=[STORE, call("store", text="fix"), STORE, call("prove")],
+        judge=[CONTINUE],
+    )
+    assert await outcome(tmp_path, roles) == ("finished", "All done.", ["store 4821", "store fix", "prove"])
 
 
 async def test_searching_for_a_tool_does_no_step(tmp_path):

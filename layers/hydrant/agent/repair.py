@@ -112,7 +112,7 @@ class _Fitting:
             meant = _parameter(key, known.keys() - given.keys() - mended.keys(), required)
             if (name := key if key in known else meant) != key:
                 self._notes.append(f"read {key[:40]} as {name}")
-            if value is None and name in known and name not in required:
+            if value is None and name in known and name not in required and not _takes_null(known[name]):
                 self._notes.append(f"left {name} at its default")
             else:
                 mended[name] = self.value(name, value, known.get(name))
@@ -145,7 +145,7 @@ def _typed(given: Any, schema: Json) -> Any:
         # "a, b" may be one item or two.
         case "array", str() if re.fullmatch(r"[^\s,;]+", given):
             return [given]
-        case "array", dict():
+        case "array", dict() if given:
             return [given]
         # Not a fraction, as 1.10 has lost a digit by now.
         case "string", int() if not isinstance(given, bool):
@@ -154,6 +154,17 @@ def _typed(given: Any, schema: Json) -> Any:
             alike = [each for each in choices if isinstance(each, str) and each.lower() == given.lower()]
             return alike[0] if len(alike) == 1 else given
     return given
+
+
+def _takes_null(schema: Any) -> bool:
+    """There it is a value of its own, which may clear what the default would leave alone."""
+    if not isinstance(schema, dict):
+        return True
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return any(map(_takes_null, choices))
+    if "type" in schema:
+        return "null" in schema["type"]
+    return "$ref" not in schema and None in schema.get("enum", [None])
 
 
 def _is_remark(key: str, value: Any) -> bool:

@@ -22,6 +22,7 @@ class Planned(Record, frozen=True):
     text: str
     tool: str = ""  # one of the agent's, if the plan named one
     changes: bool = False  # that tool does more than read
+    outside: bool = False  # and does it beyond the sandbox
 
 
 class Decided(Record, frozen=True, tag="decided"):
@@ -39,5 +40,6 @@ class Decided(Record, frozen=True, tag="decided"):
     heard: str = ""  # the newest message that a plan took into account
     tool: str = ""
     changes: bool = False  # the call does more than read
+    outside: bool = False  # and does it beyond the sandbox
     untrusted: bool = False  # the role was shown outside content that no result brought
     fingerprint: str = ""  # the same for calls that do the same

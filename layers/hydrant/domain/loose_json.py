@@ -18,6 +18,8 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r'\\(u[0-9A-Fa-f]{4}|.)|"', re.DOTALL)
 _OPENING = re.compile(r"""\{\s*(?:["'}/]|[\w-]+\s*:)""")
+# What follows an object that a stray brace or quote has closed early.
+_REMAINDER = re.compile(r"""[]}\s]*+,\s*["']?[\w-]+["']?\s*:|[^\n{}]*["']\s*\}""")
 _FENCED = re.compile(r"\A```\w*(.*)```\Z", re.DOTALL)
 _PYTHON = {"True": "true", "False": "false", "None": "null"}
 _DEEPEST = 100
@@ -43,6 +45,8 @@ def objects_in(text: str) -> Iterator[dict[str, Any]]:
     end = 0
     while opening := _OPENING.search(text, end):
         value, end = _read(text, opening.start())
+        if _REMAINDER.match(text, end):
+            raise ValueError("it is closed before its end")
         yield value
 
 

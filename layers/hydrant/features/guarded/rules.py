@@ -15,7 +15,7 @@ _PREPARING = ("find_tools", "use_skill")
 _LABELS = {"done": "Done", "failed": "Failed", "open": "Not done", "skipped": "No call made"}
 
 
-def against_repeat(run: Run, fingerprint: str, effect: Effect) -> str:
+def against_repeat(run: Run, tool: str, fingerprint: str, effect: Effect) -> str:
     """Why a call must not be made again, or nothing."""
     alike = [made for made in run.history if made.decision.fingerprint == fingerprint]
     if not alike:
@@ -28,7 +28,9 @@ def against_repeat(run: Run, fingerprint: str, effect: Effect) -> str:
     since = run.history[run.history.index(last) + 1 :]
     changed = any(made.worked and made.decision.changes for made in since)
     if last.worked:
-        allowed = changed and effect in (Effect.READS, Effect.WORKSPACE)
+        # A change is made twice only where the plan may mean that, as when tests are run again.
+        is_meant = effect is Effect.WORKSPACE and run.current.planned.tool in ("", tool)
+        allowed = changed and (effect is Effect.READS or is_meant)
     else:
         # A fault may pass, but one that reached outside may also have done half of its work.
         allowed = changed or (len(alike) == 1 and effect is not Effect.OUTSIDE)
@@ -104,6 +106,9 @@ def _earned(run: Run, item: Item) -> Status:
     # Reading is not writing, and looking at a failure does not mend it.
     if planned.changes or (not planned.tool and any(made.decision.changes for made in calls)):
         calls = [made for made in calls if made.decision.changes or made.decision.tool == planned.tool]
+    # Nor does work in the sandbox send or publish anything.
+    if planned.outside:
+        calls = [made for made in calls if made.decision.outside or made.decision.tool == planned.tool]
     if calls:
         return "done" if calls[-1].worked else "failed"
     return "open" if planned.tool else "skipped"
@@ -111,9 +116,11 @@ def _earned(run: Run, item: Item) -> Status:
 
 def _still_failed(run: Run, item: Item) -> bool:
     """Unless the same call has worked since."""
-    mended = {made.decision.fingerprint for made in run.history if made.worked}
-    failures = [made for made in run.calls_for(item) if not made.worked]
-    return item.status == "failed" and failures[-1].decision.fingerprint not in mended
+    if item.status != "failed":
+        return False
+    *_, failure = (made for made in run.calls_for(item) if not made.worked)
+    *_, newest = (made for made in run.history if made.decision.fingerprint == failure.decision.fingerprint)
+    return not newest.worked
 
 
 def _account(run: Run, items: list[Item]) -> str:

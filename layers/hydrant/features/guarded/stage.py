@@ -36,6 +36,10 @@ async def advance(work: Work) -> Ended | None:
         return conclusion(ModelReply(AssistantMessage(), "refused"))
 
 
+def _reach(effect: Effect) -> dict[str, bool]:
+    return {"changes": effect is not Effect.READS, "outside": effect is Effect.OUTSIDE}
+
+
 class _Stage:
     def __init__(self, work: Work) -> None:
         self._work = work
@@ -103,15 +107,14 @@ class _Stage:
             effect = checked.tool.intent(checked.arguments).effect
             name = checked.tool.name
             fingerprint = derived_id(name, msgspec.json.encode(checked.arguments, order="sorted").decode())
-            if objection := rules.against_repeat(run, fingerprint, effect):
+            if objection := rules.against_repeat(run, name, fingerprint, effect):
                 raise ToolError(objection)
         except BackendError:
             raise
         except (ToolError, HydrantError) as error:
             self._reject("executor", error, reply, number, untrusted or isinstance(error, QuotingError))
             return
-        changes = effect is not Effect.READS
-        decide("CALL", "; ".join(checked.repairs), tool=name, changes=changes, fingerprint=fingerprint)
+        decide("CALL", "; ".join(checked.repairs), tool=name, fingerprint=fingerprint, **_reach(effect))
         self._record_step(calls=(checked.as_call(f"guarded{len(run.history) + 1}"),))
 
     async def _judge(self, choice: Decided) -> None:
@@ -197,7 +200,7 @@ class _Stage:
         def planned(text: str, written: str) -> Planned:
             if not (names := repair.respelled(written, tools)):
                 return Planned(text)
-            return Planned(text, names[0], tools[names[0]].effect is not Effect.READS)
+            return Planned(text, names[0], **_reach(tools[names[0]].effect))
 
         return tuple(planned(*step) for step in steps)
 
