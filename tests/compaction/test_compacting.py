@@ -157,6 +157,17 @@ async def test_many_short_turns_are_compacted_too(tmp_path, monkeypatch):
 
 
 @in_virtual_time
+async def test_a_few_turns_among_many_commands_are_not_read_for_ever(tmp_path, monkeypatch):
+    monkeypatch.setattr(gauge, "MOST_ENTRIES", 100)
+    async with Talk(tmp_path) as talk:
+        await talk.tell("@first", *["/status"] * 40, "second", "third")
+        head = await talk.backend.table.get(keys.head(SESSION))
+        assert "@first" in await talk.shown()
+    assert head["seq"] - head["needed_from"] < 30
+    assert len(talk.summaries) == 1
+
+
+@in_virtual_time
 async def test_a_refusal_for_size_is_mended_by_a_summary_though_the_window_is_unknown(tmp_path):
     async with Talk(tmp_path, within(24_000, answer), within(12_000, summary), window=None) as talk:
         assert await talk.fill(30) == UNCUT[:30]

@@ -15,7 +15,8 @@ from hydrant.ports.models import ModelRequest, output_limit
 
 BYTES_PER_TOKEN = 3
 UNKNOWN_WINDOW = 64_000
-MOST_TURNS = 400  # however short they are, as a cold worker reads them all
+# However few words they hold, as a cold worker reads them all. Commands and reminders are entries too.
+MOST_TURNS, MOST_ENTRIES = 400, 5000
 FULL = 0.75  # of the room in the window
 # A server that cuts a prompt short, or counts only what was not cached, reports too little.
 _MOST_BYTES_PER_TOKEN = 6
@@ -66,11 +67,13 @@ class Gauge:
             counted = usage.total - prefix + _length(new) // BYTES_PER_TOKEN
             self.size = min(max(counted, length // _MOST_BYTES_PER_TOKEN), length)
         self._limit = min(FULL * self._room, work.services.config.compaction.ceiling)
-        self.fullness = max(self.size / max(self._limit, 1), len(self._turns) / MOST_TURNS)
+        entries = state.end - max(epoch.keep_from, state.summary_seq, state.resumed_at)
+        self._age = max(len(self._turns) / MOST_TURNS, entries / MOST_ENTRIES)
+        self.fullness = max(self.size / max(self._limit, 1), self._age)
 
     def when_full(self) -> Cut | None:
         cut = self._paying(self._limit) if self.size > self._limit else None
-        return cut or (self.when_asked() if len(self._turns) > MOST_TURNS else None)
+        return cut or (self.when_asked() if self._age > 1 else None)
 
     def when_refused(self) -> Cut | None:
         """The window is smaller than it was taken for, so the size that was refused stands in for it.
