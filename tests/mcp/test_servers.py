@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import io
 import json
@@ -124,7 +125,7 @@ async def test_a_call_that_fails_is_bounded_and_never_repeated(tmp_path, monkeyp
     monkeypatch.setattr(transport, "MAX_BYTES", 100_000)
     with McpServer([tool("pay")]) as server:
         async with owner_of(tmp_path, **AUTO) as owner:
-            await owner.add(bank=at(server, seconds=2))
+            await owner.add(bank=at(server))
 
             async def outcome(result):
                 server.on_call, before = result, len(server.calls)
@@ -141,6 +142,7 @@ async def test_a_call_that_fails_is_bounded_and_never_repeated(tmp_path, monkeyp
             assert await outcome(text(3, isError=True)) == "xxx"
             assert (await owner.events(ev.ToolFinished))[-1].result.is_error
             assert "damaged data" in await outcome(lambda _: {"content": [5, {"type": "image", "data": "a"}]})
+            await owner.add(bank=at(server, seconds=1))
             late = await outcome(lambda _: server.awake.clear() or server.awake.wait(60))
             assert "did not answer in time" in late and "outcome is unknown" in late
 
@@ -218,3 +220,14 @@ def test_the_file_keeps_secrets_out_of_plain_variables(tmp_path, env):
     path.write_text("agents: {main: {mcp: {git: {command: x, env: ENV}}}}".replace("ENV", env))
     with pytest.raises(ConfigError, match="ut it under secrets"):
         read_config(path)
+
+
+async def test_the_chat_goes_on_while_a_server_is_being_added(tmp_path):
+    with McpServer([tool("ping")]) as server:
+        server.awake.clear()
+        async with owner_of(tmp_path) as owner:
+            adding = asyncio.create_task(owner.add(slow=at(server)))
+            await until(lambda: server.requests)
+            assert await owner.say("hi") == "Hello." and not adding.done()
+            server.awake.set()
+            assert "slow is connected" in await adding

@@ -22,7 +22,7 @@ from hydrant.sessions.inbox import IdReused, InboxFull, TooLong
 
 log = logging.getLogger(__name__)
 
-Surface = Literal["telegram", "discord", "api", "hooks"]
+Surface = Literal["telegram", "discord", "api", "hooks", "mcp"]
 
 _STATUSES: dict[type[Exception], int] = {
     NotEntitled: 403,

@@ -49,7 +49,7 @@ def read(text: str, prefix: str) -> Paste:
     """The secrets are named `prefix` and a number."""
     if len(text) > MAX_CHARACTERS:
         raise HydrantError(f"That is longer than {MAX_CHARACTERS:,} characters.")
-    head = _HEAD.match(text := text.strip())
+    head = _HEAD.match(text := text.replace("\xa0", " ").strip())
     assert head
     found = _described(text[head.end() :])
     if _is_server(found):
@@ -165,6 +165,7 @@ class _Sieve:
         )
 
     def _value(self, name: str, text: str, surely: bool = False) -> str:
+        text = text.strip()
         text = _REFERENCE.sub(lambda found: f"${{{(found[1] or found[2]).replace('-', '_')}}}", text)
         is_next_flag = name.startswith("-") and text.startswith("-")
         # Several settings in one value, as JSON or as a connection string, go whole.

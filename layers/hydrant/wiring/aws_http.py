@@ -15,8 +15,9 @@ class HttpFunction(Function):
         table, inbox = self.resources.table, self.resources.inbox
         feed, door = Feed(table, self.resources.blobs), Door(inbox, self.resources.secrets())
         ingress = Ingress(self.config.read, table, inbox, feed, door, self.resources.blobs)
-        self._app = build_app(self.equipped(ingress), surface)
         self._is_api = surface == "api"
+        surfaces: tuple[Surface, ...] = (surface, "mcp") if self._is_api else (surface,)
+        self._app = build_app(self.equipped(ingress), *surfaces)
 
     def equipped(self, ingress: Ingress) -> Ingress:
         return ingress

@@ -35,7 +35,7 @@ async def serving(
 ) -> AsyncIterator[str]:
     """Serve until the block ends, and yield the base URL. Port 0 takes any free one."""
     ingress = await _ingress(local)
-    gateway = Gateway(build_app(ingress, "telegram", "discord", "api", "hooks"))
+    gateway = Gateway(build_app(ingress, "telegram", "discord", "api", "hooks", "mcp"))
     server = _Server(
         uvicorn.Config(
             gateway, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=3

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from hydrant.channels.api import approvals, mcp, schedules
+from hydrant.channels.api import approvals, schedules
 from hydrant.channels.api.callers import Caller, identify
 from hydrant.channels.api.events import find_file, read_page, sent_files
 from hydrant.channels.api.keys import Scope
@@ -197,4 +197,4 @@ _OPERATIONS = (
     Operation(Route("GET", "/openapi.json", openapi), {200: Description}, needs_key=False),
 )
 
-ROUTES = (*(operation.route for operation in _OPERATIONS), *mcp.ROUTES)
+ROUTES = tuple(operation.route for operation in _OPERATIONS)

@@ -11,7 +11,7 @@ from hydrant.agent.context import Services, Wait
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Alarm, Button, Message, Notice
 from hydrant.domain.records import Record, encode
-from hydrant.domain.sessions import agent_of, derived_id
+from hydrant.domain.sessions import agent_of, derived_id, errand_session, root_of
 from hydrant.features.mcp import CONNECT_ALARM, Remotes, book, filling, reaching, wording
 from hydrant.features.mcp.book import Entry
 from hydrant.ports.mcp import SignInNeeded
@@ -38,7 +38,8 @@ class Progress(Record, frozen=True):
 
 
 async def begin(services: Services, session: str, progress: Progress) -> None:
-    await _look_again(services, session, progress.asked.id, progress)
+    """Beside the chat, whose turns would otherwise wait for a slow server."""
+    await _look_again(services, errand_session(session, "mcp"), progress.asked.id, progress)
 
 
 async def carry_on(remotes: Remotes, services: Services, session: str, alarm: Alarm) -> None:
@@ -71,7 +72,9 @@ async def carry_on(remotes: Remotes, services: Services, session: str, alarm: Al
             progress.buttons[:_MOST_BUTTONS],
             ends_command=True,
         )
-        await services.inbox.send(session, replace(notice, ending="failed" if progress.failed else None))
+        await services.inbox.send(
+            root_of(session), replace(notice, ending="failed" if progress.failed else None)
+        )
     if progress.returned:
         await services.backend.secrets.delete(progress.returned)
     return None
@@ -94,7 +97,7 @@ async def _step(
             return progress
         if progress.returned:
             raise HydrantError("The sign-in worked, but the server does not take its token.") from None
-        line = await reaching.invitation(services, session, asked, entry, await needed.begin())
+        line = await reaching.invitation(services, root_of(session), asked, entry, await needed.begin())
         return replace(progress, lines=(*progress.lines, line))
     entry = await book.find(table, entry.agent, entry.name) or entry
     lines = [wording.connected(entry), *([reaching.cancellation(entry, cancelled)] if cancelled else [])]

@@ -16,7 +16,7 @@ from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import derived_id
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import ToolSpec
-from hydrant.features.mcp import HTTP, STAND_IN, STDIO, book, schemas
+from hydrant.features.mcp import HTTP, STAND_IN, STDIO, book
 from hydrant.features.mcp.book import Entry, Known
 from hydrant.ports.mcp import MAX_TOOLS, Answer, fingerprint
 
@@ -121,6 +121,8 @@ def _listing(answer: Answer) -> str:
 def _offered(
     server: str, way: str, answer: Answer, asks: set[str]
 ) -> tuple[dict[str, Known], list[Stored], list[str]]:
+    from hydrant.features.mcp import schemas  # loads a validator
+
     known: dict[str, Known] = {}
     stored: list[Stored] = []
 

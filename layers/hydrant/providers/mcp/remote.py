@@ -67,7 +67,7 @@ class _Exchange:
 
     async def run(self, auth: httpx2.Auth | None) -> None:
         endpoint, order = self._endpoint, self._order
-        limit = asyncio.timeout(min(_GREETING_SECONDS, endpoint.seconds))
+        limit = asyncio.timeout(_GREETING_SECONDS)
         async with self._http(auth) as http, limit, self._client(http, auth) as client:
             able = client.server_capabilities.model_dump(exclude_none=True)
             self._note(protocol=client.protocol_version, capabilities=tuple(able))
