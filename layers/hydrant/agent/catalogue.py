@@ -1,8 +1,6 @@
 """Which tools and skills there are. A few tools are in the prompt's prefix; the rest are found by search."""
 
-import math
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,22 +10,21 @@ import msgspec
 
 from hydrant.agent import repair
 from hydrant.agent.context import Output
+from hydrant.agent.ranking import Ranking
 from hydrant.agent.tools import Effect, Tool
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import encode
 from hydrant.domain.transcript import ToolCall, ToolSpec
 
+SHOWN = 5
 _USE_TOOL = ToolSpec(
     "use_tool",
     "Call a tool that find_tools returned.",
     '{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},'
     '"required":["name","arguments"],"additionalProperties":false}',
 )
-_FILLER = (
-    "am an and are as at be but by can do for from go has hi how if in into is it its me my no not of ok "
-    "on or so that the them then this to up us use we what when with you your"
-)
-_ENDING = re.compile(r"(?<=\w{3})(?:(?<=\w{4})(?:ing|er|ed)|e)?s?$")
+_QUERY_CHARACTERS = 2000
+_MENTION = re.compile(r"(?<![\w$])\$([a-z0-9](?:[\w.-]*\w)?)")
 
 
 class Content(Protocol):
@@ -41,6 +38,8 @@ class Skill:
     description: str
     content: Content
     bundled: bool = False
+    manual: bool = False  # no search finds it, and it is loaded only when a person writes $NAME
+    added: bool = False  # an owner stored it, so it takes a bundled one's place
 
 
 class Source(Protocol):
@@ -64,8 +63,17 @@ class Checked:
 
 
 def skills_in(sources: Iterable[Source]) -> dict[str, Skill]:
-    """Of two with one name, the later source's counts."""
-    return {each.name: each for source in sources for each in source() if isinstance(each, Skill)}
+    """Of two with one name, the later source's counts, unless it is bundled and an owner added the other."""
+    skills: dict[str, Skill] = {}
+    for skill in (each for source in sources for each in source() if isinstance(each, Skill)):
+        if not (skill.bundled and skill.name in skills and skills[skill.name].added):
+            skills[skill.name] = skill
+    return skills
+
+
+def mentioned(text: str) -> list[str]:
+    """The names that it writes as $NAME."""
+    return list(dict.fromkeys(_MENTION.findall(text)))
 
 
 class Catalogue:
@@ -153,14 +161,17 @@ class Catalogue:
 
     def hints(self, request: str) -> list[str]:
         """The tools outside the prefix that suit a request, and then the skills."""
-        found = self._current().search(request[:2000])
+        index = self._current()
+        found = index.search(request, loosely=False)
         listed = {spec.name for spec in self.prefix}
         tools = [each.name for each in found if isinstance(each, Tool) and each.name not in listed]
-        return tools[:3] + [f'use_skill(name="{each.name}")' for each in found if isinstance(each, Skill)][:2]
+        asked = [name for name in mentioned(request) if name in index.skills][:SHOWN]
+        skills = asked or [each.name for each in found if isinstance(each, Skill)][:2]
+        return tools[:3] + [f'use_skill(name="{name}")' for name in skills]
 
     async def find_tools(self, query: str) -> str | Output:
         """Search for more tools, and skills (guides to a kind of task), by what they do."""
-        best = self._current().search(query)[:5]
+        best = self._current().search(query)[:SHOWN]
         found = "\n\n".join(map(_described, best))
         if any(isinstance(each, Tool) and each.given for each in best):
             return Output(found, untrusted=True)
@@ -180,21 +191,14 @@ class Catalogue:
 class _Index:
     def __init__(self, tools: Mapping[str, Tool], skills: Mapping[str, Skill]) -> None:
         self.tools, self.skills = tools, skills
-        self._entries: list[Tool | Skill] = [*tools.values(), *skills.values()]
-        self._weights: dict[str, dict[int, int]] = defaultdict(dict)
-        for at, entry in enumerate(self._entries):
-            for weight, text in ((1, entry.description), (2, entry.name)):
-                for word in _words(text):
-                    self._weights[word][at] = weight
+        self._entries: list[Tool | Skill] = [*tools.values(), *(s for s in skills.values() if not s.manual)]
 
-    def search(self, query: str) -> list[Tool | Skill]:
-        scores: dict[int, float] = defaultdict(float)
-        for word in (_words(query) - _words(_FILLER)) & self._weights.keys():
-            rarity = math.log(1 + len(self._entries) / len(self._weights[word]))
-            for at, weight in self._weights[word].items():
-                scores[at] += rarity * weight
-        ranked = sorted(scores, key=lambda at: (-scores[at], self._entries[at].name))
-        return [self._entries[at] for at in ranked]
+    def search(self, query: str, *, loosely: bool = True) -> list[Tool | Skill]:
+        return [self._entries[at] for at in self._ranking.search(query[:_QUERY_CHARACTERS], loosely=loosely)]
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking([(entry.name, entry.description) for entry in self._entries])
 
 
 def _used(written: str, notes: list[str]) -> tuple[str, str]:
@@ -206,11 +210,6 @@ def _used(written: str, notes: list[str]) -> tuple[str, str]:
         notes.append("unwrapped use_tool")
     name, given = inner
     return name, given if isinstance(given, str) else encode(given).decode()
-
-
-def _words(text: str) -> set[str]:
-    """Crude stems, by which "lint" finds "linter" and "scraping" finds "scrape"."""
-    return {_ENDING.sub("", word) for word in re.findall(r"[^\W_]{2,}", text.lower())}
 
 
 def _described(entry: Tool | Skill) -> str:

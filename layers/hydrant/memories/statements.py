@@ -2,7 +2,7 @@
 
 import re
 
-from hydrant.retrieval import words
+from hydrant.domain import words
 
 _CUES = re.compile(
     r"\b(?:remember|memori[sz]e|note (?:that|down)|keep in mind|(?:don['\u2019]?t|do not) forget|merke? dir"

@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise
 
 from msgspec import msgpack
 
+from hydrant.domain import words
 from hydrant.domain.records import Record
-from hydrant.retrieval import vectors, words
+from hydrant.retrieval import vectors
 from hydrant.retrieval.passages import Entry, Passage
 
 # After these pages come the buckets of terms, and then the blocks of entries.

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
-from hydrant.retrieval import lanes, layout, words
+from hydrant.domain import words
+from hydrant.retrieval import lanes, layout
 from hydrant.retrieval.query import Query
 from hydrant.retrieval.segments import Segment
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 
-from hydrant.retrieval import words
+from hydrant.domain import words
 
 _MONTHS = {
     words.folded(name): number

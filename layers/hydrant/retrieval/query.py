@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from hydrant.retrieval import periods, words
+from hydrant.domain import words
+from hydrant.retrieval import periods
 
 MAX_QUERY = 2000  # characters; the rest is not read
 _MAX_TERMS = 60  # so that their rough scores add up within sixteen bits

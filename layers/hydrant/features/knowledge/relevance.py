@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from hydrant.retrieval import query, words
+from hydrant.domain import words
+from hydrant.retrieval import query
 from hydrant.retrieval.passages import Hit
 
 _SHARE = 0.6
