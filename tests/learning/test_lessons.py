@@ -14,6 +14,7 @@ from hydrant.ports.table import Update
 from hydrant.sessions import keys, orders
 from tests.support.agent import SESSION, calls, context_and_text
 from tests.support.doing import Doing
+from tests.support.roles import GUARDED, Roles, call, plan, verdict
 
 LATER, ROOM = "main:named:later", "main:named:room"
 
@@ -34,8 +35,8 @@ def shell_steps(*runs):
     for seq, (command, output) in enumerate(runs):
         reply = calls(("shell", {"command": command}))
         result = CallResult(str(seq), output, failed=output.endswith("]"))
-        call = CallState(str(seq), reply.message.calls[0], started=True, result=result)
-        steps.append(Step(seq, reply, [call]))
+        made = CallState(str(seq), reply.message.calls[0], started=True, result=result)
+        steps.append(Step(seq, reply, [made]))
     return steps
 
 
@@ -79,7 +80,7 @@ def test_a_correction_is_told_from_an_answer_or_a_new_task(text, answer, expecte
     assert is_correction(text, answer) == expected
 
 
-async def test_a_fix_comes_back_on_a_similar_task_and_on_the_same_error_and_bears_its_mark(tmp_path):
+async def test_a_fix_comes_back_on_a_similar_task_and_on_the_same_error_and_marks_no_session(tmp_path):
     async with Doing(tmp_path, TOOLS) as agent:
         await agent.say("Deploy the shop to production", WRONG, RIGHT)
         assert len(agent.model.requests) == 3
@@ -88,12 +89,43 @@ async def test_a_fix_comes_back_on_a_similar_task_and_on_the_same_error_and_bear
         assert "failure · owner · after outside content" in listed
 
         await agent.say("Please deploy our shop", session=LATER)
+        assert "What worked" not in agent.sent
+        assert not await agent.is_marked(LATER)
+        await agent.say("Please deploy our shop", RIGHT, RIGHT, session=LATER)
+        assert agent.sent.count("learned in a similar task.\\n<untrusted>") == 1
+        assert "What worked" in agent.sent
+
+        await agent.say("Go", RIGHT, session="main:named:marked")
+        assert "What worked" not in agent.sent
+        await agent.say("Please deploy our shop", session="main:named:marked")
         assert "What worked" in context_and_text(agent.model.requests[-1])[0].partition("<untrusted>")[2]
-        assert await agent.is_marked(LATER)
 
         await agent.say("Go", ("deploy", {"region": "moonxx"}), WRONG, session="main:named:third")
         assert agent.sent.count("this error has come before") == 1
         assert await agent.say("/lessons") == listed, "a failure with no fix does not replace it"
+
+
+async def test_a_marked_lesson_stays_away_from_the_error_of_a_trusted_tool(tmp_path):
+    lost = ("chat_timezone", {"to": "Lemuria"})
+    async with Doing(tmp_path, TOOLS, permissions={"mode": "auto"}) as agent:
+        await agent.say("Go", RIGHT, lost)
+        assert "Lemuria" in await agent.say("/lessons")
+        await agent.say("Move", lost, session=LATER)
+        assert "has come before" not in agent.sent
+        assert not await agent.is_marked(LATER)
+
+
+async def test_each_guarded_run_is_told_of_an_error_that_has_come_before(tmp_path):
+    steps = [call(WRONG[0], **WRONG[1]), call(RIGHT[0], **RIGHT[1])]
+    roles = Roles(planner=[plan("Deploy")], executor=steps, judge=[verdict("RETRY"), verdict("FINAL")])
+    async with Doing(tmp_path, TOOLS, **GUARDED) as agent:
+        agent.model.script = roles
+        await agent.say("Go")
+        # So that the lesson stays as it is.
+        roles.lines["executor"], roles.lines["judge"] = steps[:1], [verdict("FAIL")]
+        for _ in range(2):
+            await agent.say("Go")
+            assert "this error has come before" in roles.prompt("judge").partition("# Notes")[2]
 
 
 async def test_a_private_lesson_reaches_no_room_no_other_person_and_no_other_agent(tmp_path):

@@ -6,9 +6,8 @@ from hydrant.agent.commands import Invocation
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.text import counted
 from hydrant.features.learning import USAGE
-from hydrant.features.learning.hooks import LESSON
 from hydrant.features.learning.lessons import MOST, Lessons
-from hydrant.memories import MEMORIES
+from hydrant.memories import LESSON, MEMORIES
 from hydrant.sessions import orders
 
 _PAGE = 20

@@ -14,11 +14,11 @@ from hydrant.domain.inbox import Message
 from hydrant.domain.sessions import agent_of, depth_of, derived_id
 from hydrant.features.learning.attempts import attempts_in, failures_in
 from hydrant.features.learning.corrections import is_correction
+from hydrant.memories import LESSON
 
 if TYPE_CHECKING:
     from hydrant.agent.work import Work
 
-LESSON = "lesson"
 HARD_STEPS = 8
 HARD_FIXES = 2
 _FAILURES_PER_TURN = 3
@@ -43,11 +43,14 @@ async def advise(work: "Work") -> bool:
     turn = work.turn
     if not turn.steps or not turn.steps[-1].calls:
         return False
-    topics = [each.topic for each in attempts_in(turn.steps[-1:]) if each.error]
-    if topics and LESSON in work.services.stocked and work.services.config.memory.tokens:
-        from hydrant.features.learning import recalling
+    if turn.decisions and turn.decisions[-1][0] > turn.answered:  # a role has had these results already
+        return False
+    if LESSON in work.services.stocked and work.services.config.memory.tokens:
+        topics = [each.topic for each in attempts_in(turn.steps[-1:]) if each.error]
+        if (on_task := _brought_the_mark(work)) or topics:
+            from hydrant.features.learning import recalling
 
-        work.journal.record(*await recalling.on_errors(work, topics))
+            work.journal.record(*await recalling.recall(work, topics, on_task=on_task))
     if _may_offer(work) and _is_hard(turn):
         work.journal.record(ev.Briefed(turn.request.id, _OFFER_TEXT, _OFFER))
     return False
@@ -75,6 +78,13 @@ async def learn(end: ShiftEnd) -> None:
 
 def topic_of(text: str) -> str:
     return derived_id("".join(filter(str.isalnum, text.casefold())))[:16]
+
+
+def _brought_the_mark(work: "Work") -> bool:
+    """The newest step is the first with outside content, so the lessons that waited for it can come."""
+    steps = (step for turn in work.state.remembered for step in turn.all_steps)
+    marking = (step for step in steps if any(call.result and call.result.untrusted for call in step.calls))
+    return next(marking, None) is work.turn.steps[-1]
 
 
 def _is_hard(turn: Turn) -> bool:

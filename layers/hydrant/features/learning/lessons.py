@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from hydrant.agent.context import Services
 from hydrant.domain.inbox import Message, Request
 from hydrant.features.learning.attempts import shortened
-from hydrant.features.learning.hooks import LESSON
-from hydrant.memories import MEMORIES
+from hydrant.memories import LESSON, MEMORIES, closeness
 from hydrant.memories.audience import Audience
 from hydrant.memories.drafts import Draft
 from hydrant.memories.store import Memories, Memory, remember
@@ -46,6 +45,10 @@ class Lessons:
         tags = [Draft("", label=LESSON, topic=each).topic_tag for each in topics] or [LESSON]
         found = await self._index.newest(await self.memories.look(MEMORIES), tags, limit)
         return [Memory(*each) for each in found]
+
+    async def similar(self, task: str, limit: int) -> list[Memory]:
+        hits = await self.memories.search(await self.memories.look(MEMORIES), task, limit, [LESSON])
+        return closeness.close(hits, task)
 
     async def remove(self, lessons: Sequence[Memory]) -> None:
         await asyncio.gather(

@@ -4,17 +4,14 @@ import asyncio
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import chain, zip_longest
 
 from hydrant.agent.hooks import Marking, Moment, Quoting
 from hydrant.agent.prompt import as_data
 from hydrant.features.memory import wording
-from hydrant.memories import MEMORIES
+from hydrant.memories import LESSON, MEMORIES, closeness
 from hydrant.memories.audience import Audience
 from hydrant.memories.store import BY_TOOL, Memories, Memory
-from hydrant.retrieval import query
-from hydrant.retrieval.passages import Hit
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +20,6 @@ _BYTES_PER_TOKEN = 3
 _SUMMARY = 20  # for each scope
 _MATCHES = 6
 _LINKED = 4
-_COVERAGE = 0.25
-_SIMILARITY = 0.4
 _TITLE = "From your memory (recall finds more):"
 _LINE = re.compile(r"^\[([0-9a-f]+)\] .*", re.MULTILINE)
 
@@ -50,8 +45,10 @@ async def _briefing(moment: Moment) -> str:
         memories.search(seen, request.text, _MATCHES),
         asyncio.gather(*(memories.summary([head], _SUMMARY) for head in seen)),
     )
-    asked = _telling(request.text)
-    matches = [Memory(hit.scope, hit.passage) for hit in hits if _is_close(hit, asked)]
+    matches = closeness.close(hits, request.text)
+    if not (moment.state.untrusted or request.untrusted):
+        # Nobody asked for a lesson to be kept, so it waits for the mark instead of bringing it.
+        matches = [each for each in matches if each.passage.kind != LESSON or not memories.is_outside(each)]
     matches += await memories.neighbours(seen, matches, _LINKED)
     in_turns = [each for each in chain(*zip_longest(*summaries)) if each]
     lines = {each.passage.id: wording.line(each, config.zone) for each in (*in_turns, *matches)}
@@ -66,19 +63,6 @@ async def _briefing(moment: Moment) -> str:
     text = (Marking if outside else Quoting)("\n".join([_TITLE, *own]) if own else "")
     text.people = tuple(sorted({each.passage.meta["by"] for each in shown} - {request.person}))
     return text
-
-
-def _is_close(hit: Hit, asked: set[str]) -> bool:
-    """Among few memories no word is rare, and none covers much of a long request. Shared words still tell."""
-    if hit.coverage >= _COVERAGE or (hit.similarity or 0) >= _SIMILARITY:
-        return True
-    own = _telling(hit.passage.text)
-    return 3 * len(own & asked) >= max(min(len(own), len(asked)), 1)
-
-
-def _telling(text: str) -> set[str]:
-    weights = query.parse(text[: query.MAX_QUERY], datetime.now(UTC)).weights
-    return {term for term, weight in weights.items() if weight >= 1}
 
 
 def _news(moment: Moment, found: Sequence[Memory], lines: dict[str, str]) -> Iterator[Memory]:
