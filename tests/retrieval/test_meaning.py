@@ -50,6 +50,17 @@ async def test_an_empty_index_calls_no_model_and_a_text_is_embedded_once(side):
     assert await found(index, [HERE], "automobile", 1) == ["moved"]
 
 
+async def test_a_crowd_with_the_query_s_words_does_not_keep_out_the_nearest_by_meaning(side):
+    index = index_on(side, Meanings(), embeddings=FIRST)
+    crowd = [note(f"c{n}", f"automobile fair number{n}") for n in range(20)]
+    await index.put(HERE, [*NOTES, *crowd])
+    while await index.embed(HERE):
+        pass
+    hits = await index.search([HERE], "automobile")
+    assert "car" in [hit.passage.id for hit in hits[:3]]
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+
+
 async def test_an_outage_falls_back_to_words_and_is_not_waited_for_again(side):
     index = index_on(side, model := Meanings(), embeddings=FIRST)
     await index.put(HERE, NOTES)

@@ -18,6 +18,7 @@ from hydrant.retrieval.vectors import Probe, Sketch
 MEANING = 0.5  # the share of a hybrid score that the vectors give
 RECENCY = 0.25  # the most that a passage loses to later ones like it
 _HALFWAY = 3  # so many of those take half of that
+_SEATS = (2, 5, 8)  # the places, from 0, below which the nearest by meaning do not fall
 _SIFTED = 150
 _SPARE = 10  # read beyond the limit, since dates and vectors still change the order
 _NEAREST = 30
@@ -52,7 +53,8 @@ async def rank(
         score = scores.get((n, at)) or scorer.score(readings[n], at)
         hits.append(Hit(segments[n][0], entry.passage, score, scorer.coverage(readings[n], at), similarity))
         boosts.append(lexical.boost(readings[n], at))
-    return _newer_first(_fused(hits, boosts))[:limit]
+    hits = _fused(hits, boosts)
+    return _seated(_newer_first(hits), _by_meaning(hits, boosts))[:limit]
 
 
 async def _sketch(segment: Segment, model: str) -> Sketch | None:
@@ -97,6 +99,20 @@ def _fused(hits: Sequence[Hit], boosts: Sequence[float]) -> list[Hit]:
             score += MEANING * (near * boost / max(boosts) - score)
         fused.append(replace(hit, score=score))
     return fused
+
+
+def _by_meaning(hits: Sequence[Hit], boosts: Sequence[float]) -> list[Hit]:
+    near = [(hit, (hit.similarity or 0) * boost) for hit, boost in zip(hits, boosts, strict=True)]
+    return [hit for hit, value in sorted(near, key=lambda each: -each[1]) if value > 0]
+
+
+def _seated(hits: list[Hit], nearest: Sequence[Hit]) -> list[Hit]:
+    """Or a crowd that repeats the query's words would keep out the passage that only means the same."""
+    for seat, near in zip(_SEATS, nearest, strict=False):
+        place = [(hit.scope, hit.passage.id) for hit in hits].index((near.scope, near.passage.id))
+        if place > seat:
+            hits.insert(seat, replace(hits.pop(place), score=hits[seat].score))
+    return hits
 
 
 def _newer_first(hits: Sequence[Hit]) -> list[Hit]:
