@@ -191,10 +191,11 @@ async def test_a_call_that_worked_before_does_not_make_up_for_its_later_failure(
     assert "- Failed: Test again" in text
 
 
-async def test_work_in_the_sandbox_does_no_step_that_was_to_reach_outside(tmp_path):
-    roles = Roles(planner=[plan(("Publish it", "publish"))], executor=[STORE], judge=[FINAL])
+@pytest.mark.parametrize("tool", ["publish", "schedule", "chat_timezone"])
+async def test_work_in_the_sandbox_does_no_step_that_was_to_reach_beyond_it(tmp_path, tool):
+    roles = Roles(planner=[plan(("Do it", tool))], executor=[STORE], judge=[FINAL])
     ending, text, _ = await outcome(tmp_path, roles)
-    assert (ending, text.splitlines()[-1]) == ("failed", "- Not done: Publish it")
+    assert (ending, text.splitlines()[-1]) == ("failed", "- Not done: Do it")
 
 
 async def test_a_change_is_not_made_again_for_a_step_that_has_another_tool(tmp_path):

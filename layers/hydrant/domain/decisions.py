@@ -10,6 +10,8 @@ Verdict = Literal[
     Judgement, "CHAT", "PLAN", "CALL", "NO_CALL", "BLOCKED", "UNREADABLE", "SENT_BACK", "BUDGET", "ANSWER"
 ]
 Status = Literal["open", "done", "failed", "skipped"]
+# What a change reaches besides the sandbox: the agent's own memory, schedules and settings, or the world.
+Beyond = Literal["", "agent", "outside"]
 
 
 class Line(Record, frozen=True):
@@ -22,7 +24,7 @@ class Planned(Record, frozen=True):
     text: str
     tool: str = ""  # one of the agent's, if the plan named one
     changes: bool = False  # that tool does more than read
-    outside: bool = False  # and does it beyond the sandbox
+    beyond: Beyond = ""
 
 
 class Decided(Record, frozen=True, tag="decided"):
@@ -40,6 +42,6 @@ class Decided(Record, frozen=True, tag="decided"):
     heard: str = ""  # the newest message that a plan took into account
     tool: str = ""
     changes: bool = False  # the call does more than read
-    outside: bool = False  # and does it beyond the sandbox
+    beyond: Beyond = ""
     untrusted: bool = False  # the role was shown outside content that no result brought
     fingerprint: str = ""  # the same for calls that do the same

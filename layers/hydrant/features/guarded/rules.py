@@ -1,9 +1,9 @@
 """What holds whatever a model says: which calls are repeats, when a step is done, and how a run ends."""
 
 from hydrant.agent.prompt import UNKNOWN_OUTCOME
-from hydrant.agent.tools import Effect
+from hydrant.agent.tools import Effect, Tool
 from hydrant.config.guarded import GuardedConfig
-from hydrant.domain.decisions import Judgement, Status
+from hydrant.domain.decisions import Beyond, Judgement, Status
 from hydrant.domain.events import Ending
 from hydrant.domain.text import clip, counted
 from hydrant.features.guarded.run import Item, Made, Run
@@ -37,6 +37,13 @@ def against_repeat(run: Run, tool: str, fingerprint: str, effect: Effect) -> str
     if allowed and len(alike) < _MOST_ALIKE:
         return ""
     return "That call was already made, and its result is shown. Make a different one, or none."
+
+
+def beyond(tool: Tool, effect: Effect) -> Beyond:
+    """What works in the sandbox is never trusted, so a trusted tool that changes things is Hydrant's own."""
+    if effect is Effect.OUTSIDE:
+        return "outside"
+    return "agent" if effect is Effect.STEERS or (effect is Effect.WORKSPACE and tool.trusted) else ""
 
 
 def only_prepares(made: Made) -> bool:
@@ -106,9 +113,9 @@ def _earned(run: Run, item: Item) -> Status:
     # Reading is not writing, and looking at a failure does not mend it.
     if planned.changes or (not planned.tool and any(made.decision.changes for made in calls)):
         calls = [made for made in calls if made.decision.changes or made.decision.tool == planned.tool]
-    # Nor does work in the sandbox send or publish anything.
-    if planned.outside:
-        calls = [made for made in calls if made.decision.outside or made.decision.tool == planned.tool]
+    # Nor does work in the sandbox publish anything, or set a reminder.
+    if planned.beyond:
+        calls = [m for m in calls if m.decision.beyond == planned.beyond or m.decision.tool == planned.tool]
     if calls:
         return "done" if calls[-1].worked else "failed"
     return "open" if planned.tool else "skipped"

@@ -36,10 +36,6 @@ async def advance(work: Work) -> Ended | None:
         return conclusion(ModelReply(AssistantMessage(), "refused"))
 
 
-def _reach(effect: Effect) -> dict[str, bool]:
-    return {"changes": effect is not Effect.READS, "outside": effect is Effect.OUTSIDE}
-
-
 class _Stage:
     def __init__(self, work: Work) -> None:
         self._work = work
@@ -114,7 +110,8 @@ class _Stage:
         except (ToolError, HydrantError) as error:
             self._reject("executor", error, reply, number, untrusted or isinstance(error, QuotingError))
             return
-        decide("CALL", "; ".join(checked.repairs), tool=name, fingerprint=fingerprint, **_reach(effect))
+        reach = {"changes": effect is not Effect.READS, "beyond": rules.beyond(checked.tool, effect)}
+        decide("CALL", "; ".join(checked.repairs), tool=name, fingerprint=fingerprint, **reach)
         self._record_step(calls=(checked.as_call(f"guarded{len(run.history) + 1}"),))
 
     async def _judge(self, choice: Decided) -> None:
@@ -200,7 +197,8 @@ class _Stage:
         def planned(text: str, written: str) -> Planned:
             if not (names := repair.respelled(written, tools)):
                 return Planned(text)
-            return Planned(text, names[0], **_reach(tools[names[0]].effect))
+            tool = tools[names[0]]
+            return Planned(text, tool.name, tool.effect is not Effect.READS, rules.beyond(tool, tool.effect))
 
         return tuple(planned(*step) for step in steps)
 
