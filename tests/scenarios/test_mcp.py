@@ -23,6 +23,8 @@ def test_a_pasted_server_is_signed_in_to_by_a_link_used_and_removed_from_the_ter
 
         back = urlsplit(server.approve(re.search(r"http\S+", invitation.text)[0]))
         page = hydrant.url + back.path[back.path.index("/mcp/callback") :]
+        described = httpx2.get(f"{hydrant.url}/mcp/client.json", timeout=PATIENCE).json()
+        assert described["redirect_uris"][0].endswith("/mcp/callback/cimd")
         assert httpx2.get(f"{page}?state=guessed&code=1", timeout=PATIENCE).status_code == 404
         assert httpx2.get(f"{page}?{back.query}", timeout=PATIENCE).status_code == 200
         offer = telegram.wait_for("depot is connected", timeout=PATIENCE)

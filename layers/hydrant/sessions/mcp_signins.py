@@ -9,6 +9,8 @@ from hydrant.domain.inbox import Message
 from hydrant.domain.records import Record, encode, stamp
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.ports.table import Delete, Key, Put, Row, Table
+from hydrant.sessions.lineup import stored_lineup
+from hydrant.sessions.mcp_entry import LOOPBACK_PORT
 
 MINUTES = 30  # as long as the SDK honours its link
 _PARTITION = "mcp-signins"
@@ -18,6 +20,13 @@ class Waiting(Record, frozen=True):
     session: str
     server: str
     asked: Message  # without its content
+
+
+async def base_url(table: Table) -> str:
+    """Where a browser comes back to. OAuth takes plain HTTP only on the browser's own machine."""
+    public = (await stored_lineup(table).read()).url
+    is_usable = public.startswith(("https://", "http://127.0.0.1:", "http://localhost:"))
+    return public if is_usable else f"http://127.0.0.1:{LOOPBACK_PORT}"
 
 
 async def note(table: Table, state: str, waiting: Waiting) -> None:

@@ -8,7 +8,6 @@ from hydrant.channels.ingress import Ingress
 from hydrant.channels.requests import Answer, HttpError, Request, Route
 from hydrant.domain.sessions import derived_id
 from hydrant.sessions import mcp_signins
-from hydrant.sessions.lineup import stored_lineup
 from hydrant.sessions.mcp_entry import CALLBACK, CLIENT
 
 _RETURNED = ("code", "state", "iss", "error")
@@ -20,7 +19,7 @@ async def callback(ingress: Ingress, request: Request) -> Answer:
     if not state.isascii() or not (waiting := await mcp_signins.find(ingress.table, state)):
         raise HttpError(404, "This sign-in is unknown, used or too old. /mcp signin NAME starts another.")
     query = urlencode({name: request.query[name] for name in _RETURNED if name in request.query})
-    base = (await stored_lineup(ingress.table).read()).url or "http://127.0.0.1"
+    base = await mcp_signins.base_url(ingress.table)
     returned = f"{base}{CALLBACK}/{quote(request.path['issuer'], safe='')}?{query}"
     message = replace(waiting.asked, id=derived_id("mcp", state), text=f"/mcp signin {returned}")
     await ingress.door.enter(waiting.session, message)
@@ -29,8 +28,7 @@ async def callback(ingress: Ingress, request: Request) -> Answer:
 
 async def client(ingress: Ingress, request: Request) -> Answer:
     """The Client ID Metadata Document, which spares a registration."""
-    if not (base := (await stored_lineup(ingress.table).read()).url):
-        raise HttpError(404, "This server has no public URL.")
+    base = await mcp_signins.base_url(ingress.table)
     return Answer(
         {
             "client_id": f"{base}{CLIENT}",

@@ -10,8 +10,8 @@ from hydrant.config.references import granted
 from hydrant.domain.errors import HydrantError
 from hydrant.features.mcp.book import Entry
 from hydrant.ports.mcp import Endpoint
-from hydrant.sessions.lineup import stored_lineup
-from hydrant.sessions.mcp_entry import CALLBACK, CLIENT, LOOPBACK_PORT
+from hydrant.sessions import mcp_signins
+from hydrant.sessions.mcp_entry import CALLBACK, CLIENT
 
 
 async def filled(services: Services, agent: str, server: McpServer) -> McpServer:
@@ -53,10 +53,7 @@ async def endpoint(services: Services, entry: Entry, server: McpServer) -> Endpo
     except ValueError:
         raise HydrantError("Its URL has no valid host and port.") from None
     host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname
-    public = (await stored_lineup(services.backend.table).read()).url
-    # OAuth takes plain HTTP only on the machine of the browser.
-    is_usable = public.startswith(("https://", "http://127.0.0.1:", "http://localhost:"))
-    base = public if is_usable else f"http://127.0.0.1:{LOOPBACK_PORT}"
+    base = await mcp_signins.base_url(services.backend.table)
     return Endpoint(
         entry.agent,
         entry.name,

@@ -48,9 +48,8 @@ class Tokens:
         return True
 
     async def _sealed(self, value: str, ttl: int | None) -> Row:
-        if not (box := await self._box()):
-            await self._backend.secrets.put(self._key_name, made := secrets.token_hex(SecretBox.KEY_SIZE))
-            box = SecretBox(bytes.fromhex(made))
+        while not (box := await self._box()):
+            await self._backend.secrets.add(self._key_name, secrets.token_hex(SecretBox.KEY_SIZE))
         row: Row = {"sealed": bytes(box.encrypt(value.encode())), "revision": secrets.token_hex(8)}
         return stamp(self._agent) | row | ({"expires": int(time.time()) + ttl} if ttl else {})
 
