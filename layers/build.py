@@ -14,7 +14,7 @@ from typing import NamedTuple
 from uv import find_uv_bin
 
 from hydrant.domain.errors import HydrantError
-from layers.plugin_bundle import Bundle
+from layers.plugin_bundle import Bundle, canonical
 
 ROOT = Path(__file__).parents[1]
 REQUIREMENTS = ROOT / "layers" / "requirements.txt"
@@ -77,6 +77,10 @@ def _with_plugins(
         _uv("build", "--wheel", f"--python={sys.executable}", f"--out-dir={wheels}", str(project))
     built = sorted(wheels.glob("*.whl"))
     pins = [*plugins.pins, *_resolved(plugins.requirements, target, pinned, needed)]
+    with zipfile.ZipFile(layer) as zipped:
+        folders = {name.split("/")[1] for name in zipped.namelist()}
+    there = {canonical(each.partition("-")[0]) for each in folders if each.endswith(".dist-info")}
+    pins = [pin for pin in pins if canonical(pin) not in there]
     label = "\n".join([layer.name, *pins, *plugins.files])
     whole = layer.with_name(f"plugins-{_digest(label, *built, *plugins.files.values())}.zip")
     if not whole.exists():
@@ -88,7 +92,7 @@ def _with_plugins(
 
 
 def _resolved(requirements: Sequence[str], target: Target, pinned: Path, scratch: Path) -> list[str]:
-    """Pins that agree with the layer's own, without those."""
+    """Pins that agree with the layer's own."""
     if not requirements:
         return []
     scratch.write_text("\n".join(requirements))
@@ -97,8 +101,7 @@ def _resolved(requirements: Sequence[str], target: Target, pinned: Path, scratch
         *("pip", "compile", "--no-header", "--no-annotate", "--only-binary=:all:", f"--constraints={pinned}"),
         *(f"--python={sys.executable}", *target.uv_options, f"--output-file={found}", str(scratch)),
     )
-    there = {pin.partition(" ")[0] for pin in pinned.read_text().splitlines()}
-    return [pin for pin in found.read_text().splitlines() if pin not in there or pin.startswith(_LAPTOP_ONLY)]
+    return found.read_text().splitlines()
 
 
 def _compiler(target: Target) -> tuple[str | None, str]:

@@ -30,11 +30,18 @@ def bundle(plugins: Sequence[Plugin]) -> Bundle:
             for file in plugin_files(path) if path.is_dir() else [path]:
                 made.files[f"{BUNDLED.name}/{file.relative_to(path.parent).as_posix()}"] = file
     entries = (plugin.source.entry for plugin in plugins)
-    for package in {entry.dist.name: entry.dist for entry in entries if entry and entry.dist}.values():
+    packages = {canonical(entry.dist.name): entry.dist for entry in entries if entry and entry.dist}
+    for package in packages.values():
         _add_package(made, package)
-    # The layer has this project's own wheel, and an index may know another by that name.
-    made.requirements[:] = (each for each in made.requirements if package_of(each).lower() != "hydrant")
+    # These come from this machine, and an index may know other projects by their names.
+    made.requirements[:] = (
+        each for each in made.requirements if canonical(each) not in ("hydrant", *packages)
+    )
     return made
+
+
+def canonical(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", package_of(requirement)).lower()
 
 
 def _add_package(made: Bundle, package: Distribution) -> None:

@@ -11,6 +11,11 @@ async def test_a_secret_is_set_replaced_and_removed(side):
     assert await side.secrets.get("a.key") is None
 
 
+async def test_adding_never_replaces(side):
+    assert [await side.secrets.add("made", value) for value in ("first", "second")] == [True, False]
+    assert await side.secrets.get("made") == "first"
+
+
 async def test_every_name_is_listed_in_order(side):
     assert await side.secrets.names() == []
     names = ["B", "b", "x" * 200, *(f"key-{number}" for number in range(12))]

@@ -64,6 +64,7 @@ def test_no_allowlist_opens_what_hydrant_or_its_user_keeps_private(tmp_path, fol
         assert why in str(judge(tmp_path, source))
     assert not judge(tmp_path, tmp_path / "etc/hydrant/skills").writable
     beside = judge(tmp_path, folder, file="app/own.yaml")
+    assert beside.guards("Plugins/own.py") and not beside.guards("src/plugins/own.py")
     assert (beside.hides("own.yaml"), beside.guards("skills/a"), beside.guards("a/skills")) == (
         True,
         True,

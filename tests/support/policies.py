@@ -125,6 +125,8 @@ def _holds(operator, value, wanted):
     match operator:
         case "StringEquals":
             return value in listed(wanted)
+        case "StringNotEquals":
+            return value not in listed(wanted)
         case "ArnEquals" | "ArnLike":
             return value is not None and _like(value, wanted)
         case "ForAllValues:StringLike":

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hydrant.agent import policy, questions
@@ -19,9 +20,9 @@ from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.agent.turn import CallState, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, QuotingError, ToolError
-from hydrant.domain.inbox import CallResult, Message, Notice
+from hydrant.domain.inbox import CallResult, File, Message, Notice
 from hydrant.domain.scopes import covered
-from hydrant.domain.sessions import agent_of, delegation_of, derived_id, root_of
+from hydrant.domain.sessions import agent_of, delegation_of, derived_id, folder_of, root_of
 
 _DRY_RUN = "Dry run: this call was not made. Go on as if it had worked, without inventing its output."
 _NOT_APPROVED = {
@@ -37,6 +38,10 @@ class Admitted:
     tool: Tool
     arguments: dict[str, Any]
     intent: Intent
+
+
+def acting(tool: Tool, call: CallState) -> Tool:
+    return tool.trial if tool.trial and not call.passed else tool
 
 
 class Gate:
@@ -91,6 +96,7 @@ class Gate:
             if "before_tool_call" in self._services.hooks and not (call.screened or call.started):
                 await self._screen(call, request, tool, arguments)
             arguments = tool.parse(call.amended) if call.amended else arguments
+            tool = acting(tool, call)
             intent = tool.intent(arguments)
             # Until it has bound itself to something, what a call would reach can still change.
             under_way = call.started and (bool(call.saved) or not tool.refine)
@@ -144,6 +150,7 @@ class Gate:
         """One question for as many calls as fit in it. The rest get the next."""
         request, session = self._turn.request, self._journal.session
         lines: dict[str, str] = {}
+        exhibit = None
         for admitted in unsure:
             line = questions.shown(admitted.tool.name, admitted.arguments)
             if not request.rights.can_approve:
@@ -154,6 +161,11 @@ class Gate:
                     else ""
                 )
                 self._refuse(admitted.state, f"This call needs approval, and nobody can be asked here.{hint}")
+            elif show := admitted.tool.show:
+                if not lines:
+                    exhibit = show(admitted.arguments, admitted.state.saved)
+                    lines[admitted.state.key] = f"{exhibit.title}\n\n{exhibit.text}"
+                    break
             elif len(line) > questions.MAX_CHARACTERS:
                 self._refuse(
                     admitted.state, "This call needs approval, and is too long to show. Make it smaller."
@@ -175,8 +187,11 @@ class Gate:
                 "Other people have written here, so what is always allowed does not count until /reset."
             )
         seconds = self._services.config.permissions.approval_seconds
-        name = prefix_of(root_of(session), request.root.turn) + derived_id(session, request.id, *lines)[:8]
-        text = questions.question(name, list(lines.values()), scopes, why, math.ceil(seconds / 60))
+        # The answer about a call's trial must not count for the call, nor one about other arguments.
+        about = [a.state.key + "+" * a.state.passed + a.state.amended for a in unsure if a.state.key in lines]
+        name = prefix_of(root_of(session), request.root.turn) + derived_id(session, request.id, *about)[:8]
+        worded = partial(questions.question, name, scopes=scopes, why=why, minutes=math.ceil(seconds / 60))
+        text = worded(list(lines.values()))
         until = int(time.time()) + seconds
         # The calls must be in the journal before anybody is asked about them.
         await self._journal.commit()
@@ -192,10 +207,20 @@ class Gate:
                 role=request.rights.role,
             )
         )
-        notice = Notice(f"question-{name}", text, request.root, questions.buttons(name, scopes), name)
+        files: tuple[File, ...] = ()
+        if exhibit and request.root.reply_to and len(text) > questions.MESSAGE_CHARACTERS:
+            text = worded([f"{exhibit.title} All of it is in the file {exhibit.file_name}."])
+            files = (await self._filed(name, exhibit),)
+        buttons = questions.buttons(name, scopes)
+        notice = Notice(f"question-{name}", text, request.root, buttons, name, files=files)
         await self._services.inbox.send(root_of(session), notice)
         self._journal.record(ev.ApprovalAsked(name, tuple(lines), until, scopes))
         return until
+
+    async def _filed(self, approval: str, exhibit: questions.Exhibit) -> File:
+        data, blob = exhibit.text.encode(), f"{folder_of(root_of(self._journal.session))}/question-{approval}"
+        await self._services.backend.blobs.put(blob, data)
+        return File(exhibit.file_name, "text/plain", blob, len(data), f"Request {approval}")
 
     async def _settled(self, asked: ev.ApprovalAsked) -> bool:
         approval = await self._approvals.find(asked.approval)

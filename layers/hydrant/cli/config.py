@@ -33,16 +33,21 @@ def command() -> None:
 def validate() -> None:
     """Check the configuration. A fault is named with its key and line."""
     loaded = load_config()
+    settings: list[object] = []
     if ignored := ignored_config():
         loaded = read_config(ignored)
         if loaded.config.plugins:
             click.echo("Warning: its plug-ins are not checked, as that would run their code.", err=True)
     elif loaded.config.plugins:
+        from hydrant.wiring.plugins import enabled
+
         whole_registry()
+        settings += (plugin.settings for plugin in enabled(loaded))
     owners_skills(loaded.path)
     if loaded.path:
         click.echo(f"{loaded.path} is valid.")
-        for name in sorted(set(_ENV_REFERENCE.findall(encode(loaded.config).decode())) - loaded.env.keys()):
+        written = encode([loaded.config, settings]).decode()
+        for name in sorted(set(_ENV_REFERENCE.findall(written)) - loaded.env.keys()):
             click.echo(f"Warning: it refers to {name}, which is not set here.", err=True)
     elif loaded.config.models:
         click.echo(

@@ -58,7 +58,7 @@ class Watch:
             case ev.Reply():
                 yield from self._replied(event, state)
             case ev.PartSent(last=True) if (sent := state.outbox.get(event.reply)) and not sent.reply.live:
-                if sent.reply.text or sent.reply.files:
+                if self._is_chat and (sent.reply.text or sent.reply.files):
                     yield MessageSent(*self._about, sent.to, sent.reply.text, sent.reply.files)
 
     def _replied(self, reply: ev.Reply, state: State) -> Iterator[Happening]:

@@ -1,5 +1,6 @@
 """Loads the plug-ins that hydrant.yaml enables. With none, this module is not imported."""
 
+import inspect
 import logging
 import re
 import traceback
@@ -9,8 +10,10 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from hydrant.agent.happenings import Block
+from hydrant.agent.commands import ChatCommand
+from hydrant.agent.happenings import GUARDED, Block
 from hydrant.agent.registry import Registry
+from hydrant.agent.tools import Tool
 from hydrant.config.reader import Loaded, read_section
 from hydrant.config.references import References
 from hydrant.config.sections import PLUGINS, Section
@@ -35,11 +38,13 @@ class Plugin:
 
     def add_to(self, registry: Registry) -> None:
         with _blamed(self.name):
-            known = set(registry.tools)
+            tools, commands = set(registry.tools), set(registry.commands)
             registry.plugin = self.name
             self.register(registry, self.settings)
-            for name in registry.tools.keys() - known:
-                _ = registry.tools[name].spec  # a signature that has no schema is found now
+            for name in registry.tools.keys() - tools:
+                _check_tool(registry.tools[name])
+            for name in registry.commands.keys() - commands:
+                _check_command(registry.commands[name])
 
 
 def folder_of(config_file: Path | None, home: Path) -> Path:
@@ -77,7 +82,7 @@ def plug_in_bundled(wanted: Mapping[str, str], registry: Registry, references: R
             return refusal
 
         registry.plugin = "loader"
-        for name in ("message_received", "before_agent_start", "before_tool_call", "message_sending"):
+        for name in GUARDED:
             registry.add_hook(name, refuse, priority=10**9)
 
 
@@ -114,6 +119,28 @@ def _load(source: Source, written: str, env: Mapping[str, str]) -> Plugin:
             raise ConfigError("Its settings must be a subclass of `Settings`.")
         settings = read_section(written, manifest.settings, (PLUGINS, source.name), env)
     return Plugin(source, manifest, register, settings)
+
+
+def _check_tool(tool: Tool) -> None:
+    if not re.fullmatch(r"(?!.*__|find_tools$|use_tool$)\w{1,64}", tool.name, re.ASCII):
+        raise ConfigError(f"A tool cannot be called {tool.name!r}.")
+    if not inspect.iscoroutinefunction(tool.function):
+        raise ConfigError(f"The tool {tool.name} must be an `async def` function.")
+    try:
+        described = tool.spec.description
+    except KeyError as error:
+        raise ConfigError(f"The parameter {error} of the tool {tool.name} needs a type.") from None
+    if not described:
+        raise ConfigError(f"The tool {tool.name} needs a docstring, by which the model finds it.")
+
+
+def _check_command(command: ChatCommand) -> None:
+    """Telegram and Discord refuse a bot's whole menu for one entry that breaks these rules."""
+    if not re.fullmatch(r"[a-z0-9_]{1,32}", command.name) or not 0 < len(command.summary) <= 100:
+        raise ConfigError(
+            f"The command {command.name!r} needs a name of up to 32 small letters, digits and '_', "
+            "and a summary of up to 100 characters."
+        )
 
 
 def _check_installed(plugin: Plugin) -> None:
