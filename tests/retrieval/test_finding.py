@@ -130,6 +130,13 @@ def test_the_best_lanes_are_the_highest(values, wanted):
     assert [value // 256 for value, _ in best] == sorted(filter(None, values), reverse=True)[:wanted]
 
 
+@given(st.lists(st.integers(0, 255), min_size=1), st.integers(1, 5), st.integers(1, 255))
+def test_no_lane_that_reaches_the_least_is_passed_over(values, wanted, least):
+    best = lanes.best(lanes.widened(bytes(values)) * 256, len(values), wanted, least * 256)
+    reaching = sorted((value for value in values if value >= least), reverse=True)
+    assert [value // 256 for value, _ in best] == reaching[:wanted]
+
+
 async def test_many_small_puts_leave_few_segments(side):
     index = index_on(side)
     for start in range(0, 6000, 150):

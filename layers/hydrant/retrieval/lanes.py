@@ -35,13 +35,16 @@ def union(planes: Iterable[bytes], count: int) -> bytes:
     return result.to_bytes(count, "little")
 
 
-def best(sums: int, count: int, wanted: int) -> list[tuple[int, int]]:
-    """The highest sums above zero, each with its position. Among near equals, later ones win."""
+def best(sums: int, count: int, wanted: int, least: int = 0) -> list[tuple[int, int]]:
+    """The highest sums above zero, each with its position. Among near equals, later ones win.
+
+    Those below `least` may be left out, which saves most of the work.
+    """
     data = sums.to_bytes(2 * count, "little")
     high = data[1::2]
     floor = 0
     for bit in (128, 64, 32, 16, 8, 4, 2, 1):
-        if high.translate(_at_least(floor + bit)).count(1) >= wanted:
+        if floor + bit <= least >> 8 or high.translate(_at_least(floor + bit)).count(1) >= wanted:
             floor += bit
     above = high.translate(_at_least(floor + 1))
     level = high.translate(_at_least(floor)) if floor else union((high, data[::2]), count)

@@ -97,7 +97,7 @@ class Scorer:
         most = sum(map(max, (*self._tables.values(), self._time_table, self._name_table)))
         self._stretch = max(1, lanes.FULL // (4 * most + 1))
 
-    def sift(self, reading: Reading, wanted: int) -> list[tuple[int, int]]:
+    def sift(self, reading: Reading, wanted: int, least: int) -> list[tuple[int, int]]:
         """A rough score for every passage at once. Returns the best, each with its position."""
         planes = [
             reading.planes[t].translate(table) for t, table in self._tables.items() if t in reading.planes
@@ -116,7 +116,8 @@ class Scorer:
             sums += (own & lanes.mask(reading.spoken)) + lanes.widened(
                 reading.spoken.translate(self._name_table)
             )
-        return lanes.best(sums * self._stretch & reading.allowed, reading.segment.summary.count, wanted)
+        sums = sums * self._stretch & reading.allowed
+        return lanes.best(sums, reading.segment.summary.count, wanted, least)
 
     def score(self, reading: Reading, position: int) -> float:
         """Each term counts once, where it counts most, so a neighbour adds only what the passage lacks."""

@@ -40,9 +40,7 @@ async def rank(
         probing,
     )
     scorer = Scorer(query, readings)
-    wanted = _SIFTED + limit
-    rough = ((value, n, at) for n, each in enumerate(readings) for value, at in scorer.sift(each, wanted))
-    scores = {(n, at): scorer.score(readings[n], at) for _, n, at in heapq.nlargest(wanted, rough)}
+    scores = {(n, at): scorer.score(readings[n], at) for n, at in _sifted(scorer, readings, _SIFTED + limit)}
     spots = heapq.nlargest(limit + _SPARE, scores, key=scores.__getitem__)
     if probe:
         spots += _nearest(probe, readings, sketches, limit + _NEAREST)
@@ -60,6 +58,16 @@ async def rank(
 async def _sketch(segment: Segment, model: str) -> Sketch | None:
     summary = segment.summary
     return await segment.sketch() if summary.embedded and summary.model == model else None
+
+
+def _sifted(scorer: Scorer, readings: Sequence[Reading], wanted: int) -> list[Spot]:
+    """The best by their rough scores. Each segment is asked only for what could still be among them."""
+    best: list[tuple[int, int, int]] = []
+    for n, reading in enumerate(readings):
+        least = best[-1][0] if len(best) == wanted else 0
+        best += ((value, n, at) for value, at in scorer.sift(reading, wanted, least))
+        best = sorted(best, reverse=True)[:wanted]
+    return [(n, at) for _, n, at in best]
 
 
 def _nearest(
