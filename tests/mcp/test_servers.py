@@ -231,3 +231,18 @@ async def test_the_chat_goes_on_while_a_server_is_being_added(tmp_path):
             assert await owner.say("hi") == "Hello." and not adding.done()
             server.awake.set()
             assert "slow is connected" in await adding
+
+
+async def test_a_call_is_not_sent_again_after_its_worker_has_died(tmp_path, monkeypatch):
+    monkeypatch.setattr("hydrant.backends.embedded.pump._SETTLE_SECONDS", 0)
+    with McpServer([tool("pay")]) as server:
+        server.on_call = lambda _: server.awake.clear() or server.awake.wait(60)
+        async with owner_of(tmp_path, **AUTO) as owner:
+            await owner.add(bank=at(server))
+            turn = await owner.send('{"name": "bank__pay", "arguments": {}}')
+            await until(lambda: server.calls)
+            owner._running.cancel()
+            await asyncio.wait([owner._running])
+        async with owner_of(tmp_path, **AUTO) as owner:
+            assert "outcome is unknown" in (await owner.reply(turn)).text
+        assert len(server.calls) == 1

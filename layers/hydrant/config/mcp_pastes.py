@@ -109,7 +109,9 @@ def _fields(given: Json) -> Json:
     if command := given.get("command"):
         try:
             words = command if isinstance(command, list) else [command]
-            words = shlex.split(command) if isinstance(command, str) and "args" not in fields else words
+            # Beside `args`, a path may hold spaces.
+            if isinstance(command, str) and not ("args" in fields and command.startswith("/")):
+                words = shlex.split(command)
         except ValueError:
             raise HydrantError("A quote in the command is not closed.") from None
         if isinstance(args := fields.get("args", []), list):
