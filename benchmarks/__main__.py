@@ -23,6 +23,7 @@ from benchmarks import (
     workspace,
 )
 from benchmarks.agents import Hydrant, Nanobot
+from benchmarks.catalogue import parts as catalogue
 from benchmarks.model import InstantModel
 from benchmarks.report import HEADER, Row, machine
 from benchmarks.retrieval import parts as retrieval
@@ -42,6 +43,8 @@ PARTS: dict[str, Callable[..., Iterable[Row]]] = {
     "subagents": subagents.measure,
     "pipelines": pipelines.measure,
     "knowledge": knowledge.measure,
+    "catalogue": catalogue.measure_speed,
+    "find-tools": catalogue.measure_quality,
     "retrieval": retrieval.measure_quality,
     "recall": retrieval.measure_speed,
 }

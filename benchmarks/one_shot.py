@@ -18,17 +18,17 @@ _RUNS = 7
 
 def measure(ours: Hydrant, peer: Agent | None) -> Iterator[Row]:
     agents = [ours, peer] if peer else [ours]
-    times = alternating(_RUNS, [partial(_to_answer, agent) for agent in agents])
+    times = alternating(_RUNS, [partial(to_answer, agent) for agent in agents])
     yield Row("`hydrant run`, start to answer", "ms", times, most_ratio=0.5)
     anthropic = Hydrant(ours.home.with_name("anthropic"), ours.model, "anthropic")
-    yield Row("The same on Anthropic's wire", "ms", alternating(_RUNS, [partial(_to_answer, anthropic)]))
+    yield Row("The same on Anthropic's wire", "ms", alternating(_RUNS, [partial(to_answer, anthropic)]))
     requests = [_first_request(agent) for agent in agents]
     yield Row("Fixed prompt: system text and tools", "bytes", [*map(_fixed_bytes, requests)], most=7250)
     yield Row("The whole first request", "bytes", [*map(len, requests)])
 
 
-def _to_answer(agent: Agent) -> float:
-    command, shown = agent.one_shot(secrets.token_hex(4), "Hello"), b""
+def to_answer(agent: Agent, text: str = "Hello") -> float:
+    command, shown = agent.one_shot(secrets.token_hex(4), text), b""
     began = time.perf_counter()
     with subprocess.Popen(
         command, env=agent.env, cwd=agent.home, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, bufsize=0
@@ -44,7 +44,7 @@ def _to_answer(agent: Agent) -> float:
 
 
 def _first_request(agent: Agent) -> bytes:
-    _to_answer(agent)
+    to_answer(agent)
     return agent.model.last_request
 
 

@@ -37,7 +37,7 @@ class _Process:
 def measure(ours: Hydrant, peer: Agent | None) -> Iterator[Row]:
     with contextlib.ExitStack() as stack:
         stack.callback(stop_sandboxes, ours.home)
-        processes = [stack.enter_context(_in_process(agent)) for agent in (ours, peer) if agent]
+        processes = [stack.enter_context(in_process(agent)) for agent in (ours, peer) if agent]
         yield from _rows("in process", processes)
     with _through_the_api(ours) as server:
         yield from _rows("`hydrant serve`", [server])
@@ -60,7 +60,7 @@ def _rows(where: str, processes: Sequence[_Process]) -> Iterator[Row]:
 
 
 @contextlib.contextmanager
-def _in_process(agent: Agent) -> Iterator[_Process]:
+def in_process(agent: Agent) -> Iterator[_Process]:
     pipe = subprocess.PIPE
     with subprocess.Popen(
         agent.turns, env=agent.env, cwd=agent.home, stdin=pipe, stdout=pipe, text=True

@@ -1,7 +1,6 @@
 """How often `find_tools` shows a right entry, among the built-in ones and 700 others."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from benchmarks.catalogue import contents
 from hydrant.agent.catalogue import SHOWN, Catalogue, Skill
@@ -15,7 +14,7 @@ def large_catalogue() -> Catalogue:
     registry = Registry().load(BUILT_IN)
     stored = [each for tools in contents.servers().values() for each in tools]
     entries: list[Tool | Skill] = [Tool(_never_called, Effect.OUTSIDE, given=each.spec) for each in stored]
-    entries += [Skill(name, text, OnDisk(Path(name))) for name, text in contents.skills().items()]
+    entries += [Skill(name, text, OnDisk(name)) for name, text in contents.skills().items()]
     return Catalogue(registry.tools, [lambda: entries, *registry.sources])
 
 

@@ -15,6 +15,7 @@ from hydrant.agent.shelves import Builder
 from hydrant.agent.tools import Tool
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Alarm
+from hydrant.ports.backend import Backend
 from hydrant.ports.channels import Channel
 
 # Gets the session's id, and returns text to send to the alarm's address, if any. May run more than once.
@@ -58,6 +59,8 @@ class Holding:
     # before the agent's sessions are erased, and again afterwards.
     export_agent: Callable[[Services, str], AsyncIterator[Mapping[str, object]]] | None = None
     forget_agent: Callable[[Services, str], Awaitable[None]] | None = None
+    # Gets an agent's name, and gives the audit a line for what of this the model takes as instructions.
+    instructions: Callable[[Backend, str], Awaitable[list[str]]] | None = None
 
 
 class Registry:

@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from hydrant.agent.registry import Registry
+from hydrant.cli.chosen import whole_config
 from hydrant.cli.options import (
     config_option,
     is_remote,
@@ -126,7 +127,9 @@ def instructions(restore: bool) -> None:
         )
     registry, skills = Registry().load(BUILT_IN), owners_skills(load_config().path)
     registry.add_source(lambda: skills)
-    click.echo(asyncio.run(prompts.report(open_backend(), registry, restore=restore)))
+    backend = open_backend()
+    agents = asyncio.run(whole_config(backend.table)).agent_names
+    click.echo(asyncio.run(prompts.report(backend, registry, agents, restore=restore)))
 
 
 async def verify_all(

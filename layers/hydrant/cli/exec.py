@@ -54,7 +54,7 @@ def command(words: tuple[str, ...], name: str | None) -> None:
     line = words[0] if len(words) == 1 else shlex.join(words)
     if ":" not in (name or ""):  # the same mounts as the terminal's chat has, or its sandbox is replaced
         offer_project()
-    text = asyncio.run(_run(folder_session(None, False) if name is None else name, line))
+    text = asyncio.run(run_line(folder_session(None, False) if name is None else name, line))
     output, _, last = text.rpartition("\n")
     if exited := re.fullmatch(r"\[exit code (\d+)\]", last):
         _show(output)
@@ -73,7 +73,7 @@ def _show(output: str) -> None:
         click.echo(visible(output, keep="\n\t") if sys.stdout.isatty() else output, color=True)
 
 
-async def _run(name: str, line: str) -> str:
+async def run_line(name: str, line: str) -> str:
     async with contextlib.AsyncExitStack() as stack:
         if is_remote():
             backend = open_backend()

@@ -27,6 +27,7 @@ _COMMANDS = {
     "mounts": "Permit folders and S3 prefixes for agents.",
     "triggers": "Add, list and remove the webhooks that start a task.",
     "mcp": "Add, list and remove MCP servers.",
+    "skills": "List, add, install and remove skills.",
     "keys": "Create, list and remove API keys.",
     "memory": "List, search, add and forget memories.",
     "schedules": "List, add and change reminders and scheduled tasks.",

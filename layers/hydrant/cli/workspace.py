@@ -61,7 +61,7 @@ def ls(path: str, recursive: bool, name: str | None) -> None:
     """List a folder, with modes and sizes."""
 
     async def run() -> None:
-        async with _opened(name) as files:
+        async with opened_files(name) as files:
             entries = await files.list(inside := _inside(path), None if recursive else 1)
         if inside and not entries:
             raise _absent(path)
@@ -80,7 +80,7 @@ def get(path: str, target: str | None, name: str | None) -> None:
     """Fetch a file. TO is a file, a folder, or - for standard output. Without it, nothing is overwritten."""
 
     async def run() -> None:
-        async with _opened(name) as files:
+        async with opened_files(name) as files:
             if (piece := await files.get(inside := _inside(path), 0, _PIECE_BYTES)) is None:
                 raise _absent(path)
             to, at = target or ".", 0
@@ -106,7 +106,7 @@ def put(source: BinaryIO, path: str, name: str | None) -> None:
         raise HydrantError(f"A file to put can have at most {MAX_PUT_BYTES // 10**6} MB.")
 
     async def run() -> None:
-        async with _opened(name) as files:
+        async with opened_files(name) as files:
             found = await files.list(inside := _inside(path), 0)
             if not inside or path.endswith("/") or (found and found[0].kind == "folder"):
                 if source is sys.stdin.buffer:
@@ -125,7 +125,7 @@ def rm(paths: tuple[str, ...], recursive: bool, name: str | None) -> None:
     """Remove files. /undo does not bring them back."""
 
     async def run() -> None:
-        async with _opened(name) as files:
+        async with opened_files(name) as files:
             for path in paths:
                 if not _inside(path):
                     raise HydrantError("Name what is to go. `hydrant forget` erases a whole session.")
@@ -139,7 +139,7 @@ def rm(paths: tuple[str, ...], recursive: bool, name: str | None) -> None:
 
 
 @asynccontextmanager
-async def _opened(name: str | None) -> AsyncIterator[SavedFiles]:
+async def opened_files(name: str | None) -> AsyncIterator[SavedFiles]:
     loaded, backend = load_config(), open_backend()
     session = await root_session(backend, folder_session(None, False) if name is None else name)
     runtime = Runtime(loaded.config, backend, References(loaded.env, backend.secrets.get))

@@ -247,6 +247,7 @@ class Budgets(Section, frozen=True):
 
 class Retention(Section, frozen=True):
     days: Annotated[int, Meta(gt=0, le=36_500)] | None = None  # None keeps everything
+    memories: bool = False  # what was remembered on request expires too
 
 
 class SandboxConfig(Section, frozen=True):
@@ -477,6 +478,7 @@ class PushedSkill(Section, frozen=True):
     name: str
     description: str
     blob: str
+    manual: bool = False
 
 
 class Published(Section, frozen=True):

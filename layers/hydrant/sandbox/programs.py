@@ -89,8 +89,16 @@ async def advice(call: Call, output: str) -> str:
         )
     if not program:
         return f"\n[{name} is not installed. `pip install {_MODULES[name]}` in shell installs it.]"
+    return f"\n[{name} is not installed. {how_to_get(name)}]"
+
+
+def how_to_get(name: str, apt: str = "", brew: str = "") -> str:
+    """The packages count for a program that is not known here. Empty if there is no way."""
     if name in _OWN_WAY:
-        return f"\n[{name} is not installed. {_OWN_WAY[name]}]"
-    source = _PROGRAMS[name]
-    line = f"brew install {source.brew}" if sys.platform == "darwin" else f"sudo apt install {source.apt}"
-    return f"\n[{name} is not installed. The user can install it, outside the sandbox, with: {line}]"
+        return _OWN_WAY[name]
+    source = _PROGRAMS.get(name, Source(apt, brew))
+    if source.brew and (sys.platform == "darwin" or not source.apt):
+        line = f"brew install {source.brew}"
+    else:
+        line = source.apt and f"sudo apt install {source.apt}"
+    return line and f"The user can install it, outside the sandbox, with: {line}"

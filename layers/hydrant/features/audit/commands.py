@@ -44,7 +44,9 @@ async def audit(registry: Registry, invocation: Invocation) -> str | Response:
                 return Response(wording.verdict(progress), failed=bool(progress.broken))
             return "The journals are long, so the check goes on in steps. The result will follow here."
         case "instructions", "" | "restore":
-            return await instructions.report(services.backend, registry, restore=bool(rest))
+            return await instructions.report(
+                services.backend, registry, services.config.agent_names, restore=bool(rest)
+            )
     raise HydrantError(f"Send /audit {USAGE}.")
 
 

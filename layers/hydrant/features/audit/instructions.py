@@ -2,6 +2,7 @@
 
 import asyncio
 import difflib
+from collections.abc import Iterable
 
 from hydrant.agent import prompt
 from hydrant.agent.catalogue import Catalogue, Skill, skills_in
@@ -16,7 +17,7 @@ _DIFF_LINES = 40
 _SESSIONS = 50
 
 
-async def report(backend: Backend, registry: Registry, *, restore: bool) -> str:
+async def report(backend: Backend, registry: Registry, agents: Iterable[str], *, restore: bool) -> str:
     source, changes = await asyncio.to_thread(shipped.changes)
     lines = [] if changes else [f"Every prompt is as in {source}, and so is every bundled skill."]
     for change in changes:
@@ -25,6 +26,9 @@ async def report(backend: Backend, registry: Registry, *, restore: bool) -> str:
         else:
             lines += _difference(change, source)
     lines += _owners_skills(registry)
+    for agent in agents:
+        for holding in registry.holdings.values():
+            lines += await holding.instructions(backend, agent) if holding.instructions else []
     if restore and changes:
         lines.append("Restart whatever is running, since it has read the old text.")
     else:

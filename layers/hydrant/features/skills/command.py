@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from hydrant.agent.catalogue import Source, skills_in
 from hydrant.agent.commands import Invocation
 from hydrant.domain.errors import HydrantError
@@ -24,7 +26,7 @@ async def serve(sources: Sequence[Source], invocation: Invocation) -> str:
         await orders.note_quote(backend.table, invocation.session, request.id)
     match words:
         case [] | ["list"]:
-            return _listed(sources, listing)
+            return clip(listed(sources, listing), _SHOWN_CHARACTERS)
         case ["show", name] | ["show", name, _]:
             return await _shown(invocation, listing, _find(listing, *words[1:]))
         case ["remove", name]:
@@ -34,23 +36,22 @@ async def serve(sources: Sequence[Source], invocation: Invocation) -> str:
         case ["restore", name, number]:
             old = _find(listing, name, number)
             # It stays its author's, to be erased with them.
-            origin = stored.Origin(
-                derived_id(invocation.session, request.id),
-                old.origin.person,
-                old.origin.session,
-                old.origin.untrusted,
-            )
+            origin = replace(old.origin, id=derived_id(invocation.session, request.id))
             files = await stored.files_of(backend.blobs, agent, old)
             new = await stored.save(backend, agent, name, files, origin)
             return f"Version {old.number} of {name} is in use again, as version {new.number}."
     raise HydrantError(f"Send /skills {USAGE}.")
 
 
-def _listed(sources: Sequence[Source], listing: Listing) -> str:
-    fixed = skills_in(sources)
+def listed(sources: Sequence[Source], listing: Listing) -> str:
+    fixed = {
+        name: each
+        for name, each in skills_in(sources).items()
+        if not (each.bundled and (own := listing.of(name)) and own[-1].origin.source)
+    }
     learned = [
-        f"{name} (version {each.number}{', hidden by another of that name' * (name in fixed)}): "
-        + clip(each.description, 120)
+        f"{name} (version {each.number}{', hidden by another of that name' * (name in fixed)}"
+        f"{f', only on ${name}' * each.manual}): {clip(each.description, 120)}"
         for name, each in sorted(listing.newest.items())
     ]
     parts = [

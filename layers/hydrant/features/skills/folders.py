@@ -1,18 +1,22 @@
 """Skills on disk: the bundled ones, and the owner's beside the configuration file."""
 
+# Paths are strings here, as `Path` would double the time that many skills add to a cold start.
+# ruff: noqa: PTH
+
 import asyncio
 import logging
 import math
 import os
+import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import hydrant
 from hydrant.agent.catalogue import Skill
 from hydrant.domain.errors import HydrantError
-from hydrant.features.skills.format import FILE_NAME, MAX_BYTES, parse
+from hydrant.features.skills.format import FILE_NAME, MAX_BYTES, POLICY_FILE, parse
 
 log = logging.getLogger(__name__)
 
@@ -20,21 +24,22 @@ BUNDLED = Path(hydrant.__file__).parent / "skills"
 MAX_FILES = 200
 MAX_SKILL_BYTES = 10_000_000
 _KEEP_SECONDS = 5
-_LEFT_OUT = ("__pycache__", "node_modules")
+LEFT_OUT = ("__pycache__", "node_modules", "__MACOSX")
 
 
 @dataclass(frozen=True)
 class OnDisk:
-    main: Path  # its SKILL.md, in whatever case it is spelt
+    folder: str
+    main: str = FILE_NAME  # in whatever case it is spelt
 
     async def read(self) -> dict[str, bytes]:
         return await asyncio.to_thread(self.files)
 
     def files(self) -> dict[str, bytes]:
-        folder, room, files = self.main.parent, MAX_SKILL_BYTES, dict[str, bytes]()
-        for path in _walk(folder):
-            name = FILE_NAME if path == self.main else path.relative_to(folder).as_posix()
-            files[name] = _read(path, folder, room)
+        room, files = MAX_SKILL_BYTES, dict[str, bytes]()
+        for path in _walk(self.folder):
+            name = FILE_NAME if path == self.main else path
+            files[name] = _read(self.folder, path, room)
             room -= len(files[name])
             if room < 0 or len(files) > MAX_FILES:
                 raise HydrantError(f"It has more than {MAX_FILES} files or {MAX_SKILL_BYTES:,} bytes.")
@@ -71,51 +76,78 @@ def owners_folder(config_file: Path | None, home: Path) -> Path:
 
 def scan(root: Path, *, whole: bool = False) -> tuple[tuple[Skill, ...], list[str]]:
     """The skills that load, and a line for each that does not. `whole` tries their other files too."""
-    skills: dict[str, Skill] = {}
-    faults = []
     try:
-        folders = sorted(path for path in root.iterdir() if _counts(path.name) and path.is_dir())
+        with os.scandir(root) as entries:
+            names = sorted(each.name for each in entries if _counts(each.name) and each.is_dir())
     except (FileNotFoundError, NotADirectoryError):
-        folders = []
+        names = []
     except OSError as error:
         return (), [f"{root} cannot be read: {error.strerror}."]
+    skills, faults = load([f"{root}/{name}" for name in names], whole=whole, bundled=root == BUNDLED)
+    return skills, [f"The skill in {folder} is left out. {fault}" for folder, fault in faults]
+
+
+def load(
+    folders: Iterable[str], *, whole: bool, bundled: bool = False
+) -> tuple[tuple[Skill, ...], list[tuple[str, str]]]:
+    """The skills, and each folder that fails with its fault."""
+    skills: dict[str, Skill] = {}
+    faults = []
     for folder in folders:
         try:
-            content = OnDisk(_main_file(folder))
-            name, description, *_ = parse(_read(content.main, folder, MAX_BYTES), folder.name)
-            if name in skills:
-                raise HydrantError(f"Another one is named {name} too.")
+            content, policy = OnDisk(folder, _main_file(folder)), f"{folder}/{POLICY_FILE}"
+            document = parse(
+                _read(folder, content.main, MAX_BYTES),
+                os.path.basename(folder),
+                _read(folder, POLICY_FILE, MAX_BYTES) if os.access(policy, os.F_OK) else b"",
+            )
+            if document.name in skills:
+                raise HydrantError(f"Another one is named {document.name} too.")
             if whole:
                 content.files()
-            skills[name] = Skill(name, description, content, bundled=root == BUNDLED)
+            skills[document.name] = Skill(
+                document.name, document.description, content, bundled, document.manual
+            )
         except HydrantError as error:
-            faults.append(f"The skill in {folder} is left out. {error}")
+            faults.append((folder, str(error)))
     return tuple(skills.values()), faults
 
 
-def _main_file(folder: Path) -> Path:
-    if not (found := sorted(folder.glob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))):
-        raise HydrantError(f"It has no {FILE_NAME}.")
-    return found[0]
+def is_main(name: str) -> bool:
+    return name.lower() == FILE_NAME.lower()
+
+
+def _main_file(folder: str) -> str:
+    try:
+        return min(filter(is_main, os.listdir(folder)))
+    except ValueError:
+        raise HydrantError(f"It has no {FILE_NAME}.") from None
+    except OSError as error:
+        raise HydrantError(f"It cannot be read: {error.strerror}.") from None
 
 
 def _counts(name: str) -> bool:
-    return not name.startswith(".") and name not in _LEFT_OUT
+    return not name.startswith(".") and name not in LEFT_OUT
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: str) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(filter(_counts, folders))
-        yield from (Path(parent, name) for name in sorted(names) if _counts(name))
+        yield from (os.path.relpath(f"{parent}/{name}", folder) for name in sorted(names) if _counts(name))
 
 
-def _read(path: Path, folder: Path, limit: int) -> bytes:
+def _read(folder: str, name: str, limit: int) -> bytes:
     """At most one byte more than the limit."""
+    path = f"{folder}/{name}"
     try:
+        found = os.lstat(path)
         # The owner's folder lies beside the keys, and its files go into sandboxes.
-        if not path.is_file() or (path.is_symlink() and folder.resolve() not in path.resolve().parents):
-            raise HydrantError(f"{path.name} is neither a file nor a link to one of the skill's own.")
-        with path.open("rb") as file:
-            return file.read(limit + 1)
+        if stat.S_ISLNK(found.st_mode) and os.path.isfile(path):
+            is_own = os.path.realpath(path).startswith(f"{os.path.realpath(folder)}/")
+            found = os.stat(path) if is_own else found
+        if not stat.S_ISREG(found.st_mode):
+            raise HydrantError(f"{name} is neither a file nor a link to one of the skill's own.")
+        with open(path, "rb", buffering=0) as file:
+            return file.read(min(found.st_size, limit + 1))
     except OSError as error:
-        raise HydrantError(f"{path.name} cannot be read: {error.strerror}.") from None
+        raise HydrantError(f"{name} cannot be read: {error.strerror}.") from None

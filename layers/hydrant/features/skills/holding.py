@@ -9,6 +9,7 @@ from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import agent_of
 from hydrant.features.skills import stored
+from hydrant.ports.backend import Backend
 from hydrant.sessions.lineup import stored_lineup
 
 
@@ -21,6 +22,18 @@ async def export(services: Services, session: str) -> AsyncIterator[Mapping[str,
 async def export_agent(services: Services, agent: str) -> AsyncIterator[Mapping[str, object]]:
     for version in (await stored.read(services.backend.table, agent)).versions:
         yield await _record(services, agent, version)
+
+
+async def instructions(backend: Backend, agent: str) -> list[str]:
+    """For the audit."""
+    newest = (await stored.read(backend.table, agent)).newest
+    named = ", ".join(f"{name} ({_provenance(each)})" for name, each in sorted(newest.items()))
+    return [f"The stored skills of {agent} are instructions too: {named}."] if newest else []
+
+
+def _provenance(version: stored.Version) -> str:
+    how = f"added from {version.origin.source}" if version.origin.source else "learned"
+    return f"version {version.number}, {how}" + " after outside content was read" * version.origin.untrusted
 
 
 async def forget_person(services: Services, identities: frozenset[str]) -> None:

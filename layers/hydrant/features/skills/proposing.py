@@ -67,7 +67,7 @@ class Proposals:
         main = f"---\nname: {name}\ndescription: {description}\n---\n\n{instructions.strip()}\n"
         packed = {path: redact(text).encode() for path, text in {**(files or {}), FILE_NAME: main}.items()}
         try:
-            name, _ = stored.checked(packed, "")
+            name = stored.checked(packed, "").name
         except HydrantError as error:
             raise ToolError(str(error)) from None
         if name in skills_in(self.sources):

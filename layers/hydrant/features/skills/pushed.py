@@ -38,7 +38,9 @@ def packed(files: Mapping[str, bytes]) -> bytes:
 
 
 def source(blobs: Blobs, listed: Iterable[PushedSkill]) -> Source:
-    skills = tuple(Skill(each.name, each.description, InBlob(blobs, each.blob)) for each in listed)
+    skills = tuple(
+        Skill(each.name, each.description, InBlob(blobs, each.blob), manual=each.manual) for each in listed
+    )
     return lambda: skills
 
 
@@ -54,7 +56,7 @@ async def store(blobs: Blobs, skills: Sequence[Skill]) -> tuple[PushedSkill, ...
         key = f"{_FOLDER}/{hashlib.sha256(data).hexdigest()[:32]}"
         if key not in present:
             await blobs.put(key, data)
-        listed.append(PushedSkill(skill.name, skill.description, key))
+        listed.append(PushedSkill(skill.name, skill.description, key, skill.manual))
     return tuple(listed)
 
 

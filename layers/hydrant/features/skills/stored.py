@@ -12,7 +12,8 @@ from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import derived_id
 from hydrant.features.skills import pushed
 from hydrant.features.skills.folders import MAX_FILES, MAX_SKILL_BYTES
-from hydrant.features.skills.format import FILE_NAME, parse
+from hydrant.features.skills.format import FILE_NAME, document_of
+from hydrant.features.skills.format import Document as SkillFile
 from hydrant.ports.backend import Backend
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.table import Delete, Key, Table
@@ -29,6 +30,7 @@ class Origin(Record, frozen=True):
     person: str
     session: str = ""
     untrusted: bool = False  # it was written after outside content was read
+    source: str = ""  # the folder, archive or repository that an owner added it from
 
 
 class Version(Record, frozen=True):
@@ -37,6 +39,7 @@ class Version(Record, frozen=True):
     description: str
     at: int
     origin: Origin
+    manual: bool = False
 
 
 class Listing(Record, frozen=True):
@@ -56,7 +59,13 @@ async def read(table: Table, agent: str) -> Listing:
 
 def source(blobs: Blobs, agent: str, listing: Listing) -> Source:
     skills = tuple(
-        Skill(name, each.description, pushed.InBlob(blobs, _blob(agent, each.name, each.origin)))
+        Skill(
+            name,
+            each.description,
+            pushed.InBlob(blobs, _blob(agent, each.name, each.origin)),
+            manual=each.manual,
+            added=bool(each.origin.source),
+        )
         for name, each in listing.newest.items()
     )
     return lambda: skills
@@ -66,8 +75,8 @@ async def files_of(blobs: Blobs, agent: str, version: Version) -> dict[str, byte
     return await pushed.InBlob(blobs, _blob(agent, version.name, version.origin)).read()
 
 
-def checked(files: Mapping[str, bytes], name: str) -> tuple[str, str]:
-    """The name and the description. `name` counts if SKILL.md gives none."""
+def checked(files: Mapping[str, bytes], name: str) -> SkillFile:
+    """`name` counts if SKILL.md gives none."""
     if len(files) > MAX_FILES or sum(map(len, files.values())) > MAX_SKILL_BYTES:
         raise HydrantError(f"A skill has at most {MAX_FILES} files and {MAX_SKILL_BYTES:,} bytes.")
     for path in files:
@@ -75,21 +84,22 @@ def checked(files: Mapping[str, bytes], name: str) -> tuple[str, str]:
             raise HydrantError(f"{path[:200]!r} cannot be a file of the skill. Write it as scripts/run.py.")
     if FILE_NAME not in files:
         raise HydrantError(f"A skill needs a {FILE_NAME}.")
-    document = parse(files[FILE_NAME], name)
-    return document.name, redact(document.description)
+    return document_of(files, name)
 
 
 async def save(
     backend: Backend, agent: str, name: str, files: Mapping[str, bytes], origin: Origin
 ) -> Version:
-    """As the newest version of its name. A bundled skill of that name, or the owner's, would hide it."""
-    name, description = checked(files, name)
+    """As the newest version of its name. One of that name in the owner's folder would hide it."""
+    document = checked(files, name)
+    name, description = document.name, redact(document.description)
 
     def added(listing: Listing) -> Listing:
         earlier = listing.of(name)
         if any(each.origin.id == origin.id for each in earlier):
             return listing
-        new = Version(name, earlier[-1].number + 1 if earlier else 1, description, int(time.time()), origin)
+        number = earlier[-1].number + 1 if earlier else 1
+        new = Version(name, number, description, int(time.time()), origin, document.manual)
         old = earlier[: 1 - VERSIONS_KEPT]
         grown = Listing((*(each for each in listing.versions if each not in old), new))
         if len(encode(grown)) > MAX_LIST_BYTES:

@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 from msgspec.structs import replace
@@ -34,7 +34,9 @@ class SavedFiles:
     async def put(self, path: str, data: bytes | None) -> None:
         await self.put_many({path: data})
 
-    async def put_many(self, files: Mapping[str, bytes | None], upload: str = "") -> None:
+    async def put_many(
+        self, files: Mapping[str, bytes | None], upload: str = "", executable: Collection[str] = ()
+    ) -> None:
         """All or none. None also removes a link, or a folder with all that is in it."""
         for path in files:
             if not is_plain(path):
@@ -43,7 +45,7 @@ class SavedFiles:
         while True:
             self._store = await self._store.again()
             tree = await self._tree()
-            plan = tree.plan(_wanted(tree, files, upload), self._author.quota)
+            plan = tree.plan(_wanted(tree, files, upload, executable), self._author.quota)
             if plan.blocked:
                 raise ToolError(f"{min(plan.blocked)} cannot be written: a file or a link is in its way.")
             if plan.too_much:
@@ -106,7 +108,9 @@ class SavedFiles:
         return data
 
 
-def _wanted(tree: Tree, files: Mapping[str, bytes | None], upload: str) -> Changes:
+def _wanted(
+    tree: Tree, files: Mapping[str, bytes | None], upload: str, executable: Collection[str]
+) -> Changes:
     wanted: Changes = {}
     at = 0
     for path, data in files.items():
@@ -118,7 +122,8 @@ def _wanted(tree: Tree, files: Mapping[str, bytes | None], upload: str) -> Chang
         elif old and old.kind != "file":
             raise ToolError(_not_a_file(path, old))
         else:
-            mode, digest = old.mode if old else 0o644, hashlib.sha256(data).hexdigest()
+            mode = 0o755 if path in executable else old.mode if old else 0o644
+            digest = hashlib.sha256(data).hexdigest()
             wanted[path] = Node("file", mode, len(data), digest, mtime=time.time_ns(), at=at, upload=upload)
             at += len(data)
     return wanted
