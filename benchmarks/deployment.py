@@ -16,8 +16,8 @@ class Deployment:
     stack: Stack
     telegram: TelegramServer
 
-    def webhook(self) -> None:
-        status, body = self.stack["telegram"].request(*self.telegram.update("Hello"))
+    def webhook(self, text: str = "Hello") -> None:
+        status, body = self.stack["telegram"].request(*self.telegram.update(text))
         if status != 200:
             raise RuntimeError(f"The webhook failed: {body}")
 

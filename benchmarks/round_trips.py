@@ -43,6 +43,8 @@ class _DistantMoto(MotoServer):
 def measure(ours: Hydrant, peer: Agent | None) -> Iterator[Row]:
     moto = _DistantMoto()
     with deployed(ours, moto) as deployment:
+        deployment.webhook("/memory add town = Graz")  # an agent with no memory looks for none
+        deployment.stack.work()
         deployment.webhook()
         deployment.worker()
         time.sleep(KEEP_SECONDS)  # as between most messages, so that both read the configuration again

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from hydrant.sessions.shift import ATTEMPTS
 from hydrant.wiring.aws_config import KEEP_SECONDS
 from tests.aws.stack import Failed
 from tests.support.discord_server import DiscordServer
@@ -113,6 +114,22 @@ def test_a_warm_worker_keeps_its_model_until_a_push_or_a_new_secret(stack, model
     assert team_after_a_turn() == ("green", 2)
     stack.hydrant("secrets", "set", "team", "blue", "--remote")
     assert team_after_a_turn() == ("blue", 3)
+
+
+def test_a_configuration_that_a_warm_worker_cannot_read_uses_up_no_tries_of_a_turn(pushed, telegram):
+    pushed["telegram"].request(*telegram.update("hello"))
+    pushed.work()
+    pushed["telegram"].request(*telegram.update("again"))
+    row = {"pk": {"S": "config"}, "sk": {"S": "published"}, "v": {"N": "999"}, "revision": {"S": "later"}}
+    pushed.moto.client("dynamodb").put_item(TableName=pushed.name, Item=row)
+    time.sleep(KEEP_SECONDS)
+    event = pushed.ring()
+    for _ in range(ATTEMPTS + 1):
+        with pytest.raises(Failed, match="another release"):
+            pushed["worker"].invoke(event)
+    pushed.push(**telegram.env)
+    pushed["worker"].invoke(event)
+    assert "again" in telegram.texts[-1]
 
 
 def test_a_ring_comes_back_soon_when_the_worker_cannot_begin(pushed, telegram):

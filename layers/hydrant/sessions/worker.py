@@ -27,6 +27,17 @@ class _MakeWay(Exception):
     """An erasure waits for the session."""
 
 
+class Outdated(Exception):
+    """The configuration has changed. Nothing was done, and a worker with the new one can take the ring."""
+
+
+Check = Callable[[], Awaitable[bool]]
+
+
+async def _unchanging() -> bool:
+    return True
+
+
 async def _follow_up(follow_up: FollowUp, end: ShiftEnd) -> None:
     try:
         await follow_up(end)
@@ -46,21 +57,27 @@ class Worker:
         self._holdings = holdings
         self._warm: dict[str, Folded] = {}
 
-    async def answer(self, ring: Ring, deadline: float = math.inf) -> None:
-        """The ring may be deleted if this returns, and must come back if it raises."""
+    async def answer(self, ring: Ring, deadline: float = math.inf, is_current: Check = _unchanging) -> None:
+        """The ring may be deleted if this returns, and must come back if it raises.
+
+        Whether the configuration `is_current` is asked alongside the lease, which saves a round trip.
+        """
         async with seats.seated(self._backend, ring.session) as admitted:
             if admitted:
-                await self._answer(ring, deadline)
+                await self._answer(ring, deadline, is_current)
             else:
                 await self._backend.rings.send(ring.session, seats.pause())
 
-    async def _answer(self, ring: Ring, deadline: float) -> None:
+    async def _answer(self, ring: Ring, deadline: float, is_current: Check) -> None:
         # The holder will most likely see whatever rang. This ring is for the case that it dies first.
         delay = self._backend.lease_seconds / 2
         try:
-            lease, crew, _ = await asyncio.gather(
-                self._acquire(ring.session), self._crews(ring.session), self._hide(ring)
+            lease, crew, current, _ = await asyncio.gather(
+                self._acquire(ring.session), self._crews(ring.session), is_current(), self._hide(ring)
             )
+            if lease and not current:
+                await lease.forfeit()
+                raise Outdated
             if lease:
                 if lease.erasures:
                     await self._erase(lease, ring)

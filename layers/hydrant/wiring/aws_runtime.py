@@ -1,7 +1,10 @@
 """The runtime of a function, built again whenever the configuration or a secret changes."""
 
+import contextlib
+
 from hydrant.backends.aws.mounts import S3Mounts
 from hydrant.config.references import References
+from hydrant.domain.errors import HydrantError
 from hydrant.features.skills import pushed
 from hydrant.ports.backend import Backend
 from hydrant.wiring.aws import Resources
@@ -18,6 +21,19 @@ class CurrentRuntime:
         self._config = config
         self._runtime: Runtime | None = None
         self._revision = ""
+        self._confirmed = False
+
+    @property
+    def kept(self) -> Runtime | None:
+        """The one that was current when last asked. It must do nothing until `is_current` says so again."""
+        return self._runtime if self._confirmed else None
+
+    async def is_current(self) -> bool:
+        self._confirmed = False
+        with contextlib.suppress(HydrantError):  # `get` meets it again, and then no lease is held
+            await self._config.read()
+            self._confirmed = self._revision == self._config.revision
+        return self._confirmed
 
     async def get(self) -> Runtime:
         published = await self._config.read()
@@ -34,6 +50,7 @@ class CurrentRuntime:
 
                 plug_in_bundled(wanted, self._runtime.registry, self._runtime.services.references)
             self._revision = self._config.revision
+        self._confirmed = True
         return self._runtime
 
     def _backend(self) -> Backend:

@@ -6,6 +6,7 @@ import time
 
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.ports.rings import Ring
+from hydrant.sessions.worker import Outdated
 from hydrant.wiring.aws_function import Context, Event, Function
 from hydrant.wiring.aws_runtime import CurrentRuntime
 from hydrant.wiring.runtime import Runtime
@@ -24,6 +25,11 @@ class WorkerFunction(Function):
         [record] = event["Records"]  # the trigger's batch size is 1
         ring = Ring(record["body"], record["receiptHandle"])
         try:
+            if runtime := self._runtime.kept:
+                with contextlib.suppress(Outdated):
+                    answer = runtime.worker.answer(ring, deadline, self._runtime.is_current)
+                    await asyncio.gather(answer, _fetch_secrets(runtime))
+                    return
             runtime = await self._runtime.get()
             await asyncio.gather(runtime.worker.answer(ring, deadline=deadline), _fetch_secrets(runtime))
         except Exception:
