@@ -46,7 +46,7 @@ def test_a_key_sees_and_decides_only_what_it_is_entitled_to(house):
     pending = say(asker, "publish news").json()
     approval = pending["approval"]
     assert other("/v1/approvals").json() == {"approvals": []}
-    assert "approval" not in other(pending["url"]).json()
+    assert other(pending["url"]).status_code == 404
     assert decide(other, approval, "once").status_code == 403
     assert say(other, f"/approve {approval['id']}").json()["ending"] == "failed"
     assert decide(asker, approval, "always").status_code == 403
@@ -54,7 +54,7 @@ def test_a_key_sees_and_decides_only_what_it_is_entitled_to(house):
     assert decide(asker, {"id": "0" * 12}, "once").status_code == 404
     assert decide(admin, approval, "deny", reason="not today").status_code == 200
     assert "not today" in asker(f"{pending['url']}?wait=25").json()["reply"]
-    assert {"approval_asked", "approval_settled"} == set(kinds(asker)) - set(kinds(other))
+    assert {"approval_asked", "approval_settled"} <= set(kinds(asker)) - set(kinds(other))
 
 
 def test_a_decision_can_be_repeated_under_its_idempotency_key(house):
@@ -69,7 +69,6 @@ def test_a_decision_can_be_repeated_under_its_idempotency_key(house):
 def test_a_key_that_cannot_be_asked_needs_a_grant(house):
     assert "nobody can be asked" in say(house.key("bare", scopes=["messages"]), "publish a").json()["reply"]
     granted = house.key("granted", scopes=["messages"], grants=["tool:publish"])
-    say(granted, "/reset")  # the other key's words would suspend this one's grant
     assert "Dry run" in say(granted, "publish b", dry_run=True).json()["reply"]
     assert say(granted, "publish c").json()["reply"] == "Result: published"
     assert say(granted, "/reset", dry_run=True).status_code == 400

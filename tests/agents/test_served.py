@@ -60,7 +60,7 @@ def test_a_polling_server_follows_what_the_terminal_makes_and_deletes(tmp_path):
             assert "The agent scout is deleted.\n" in gone
             assert httpx2.post(url, json=body, headers=bearer).status_code == 401
             with zipfile.ZipFile(tmp_path / "scout.zip") as archive:
-                assert b"By key" in archive.read("scout/sessions/named~s/conversation.md")
+                assert b"By key" in archive.read("scout/sessions/api~key~k~s/conversation.md")
             files = [path for path in served.home.rglob("*") if path.is_file()]
             assert not [path for path in files if guest.token.encode() in path.read_bytes()]
 

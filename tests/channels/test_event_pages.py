@@ -10,7 +10,7 @@ from hydrant.domain.transcript import AssistantMessage, ModelReply, ToolCall
 from hydrant.ports.table import Put
 from hydrant.sessions import chain, keys
 
-SESSION = "main:named:work"
+SESSION = "main:api:key:reader:work"
 
 
 async def pages(door, journal):

@@ -96,4 +96,4 @@ def test_a_lesser_key_gets_round_neither_its_scopes_nor_an_owners_privacy(hydran
         owners = json.loads(hydrant("run", "--session", "default", "--json", "/grants").stdout)
         served.key = hydrant("keys", "create", "low", "--scope", "messages").stdout.strip()
         assert served.send("/export").status_code == 403
-        assert served.request("GET", f"/v1/sessions/default/turns/{owners['turn']}").status_code == 403
+        assert served.request("GET", f"/v1/sessions/default/turns/{owners['turn']}").status_code == 404

@@ -1,6 +1,7 @@
 import json
 
 from tests.support.model_server import Calls, ModelServer
+from tests.support.served import Served
 from tests.support.terminal import Shell
 
 
@@ -27,3 +28,17 @@ def test_memories_are_made_listed_searched_and_forgotten_from_the_terminal(tmp_p
     assert hydrant("memory", "forget", locker["id"]).returncode == 0
     assert "4821" not in hydrant("memory", "search", "locker").stdout
     assert "There is no memory" in hydrant("memory", "forget", locker["id"]).stderr
+
+
+def test_a_key_without_admin_reads_neither_the_terminals_session_nor_another_keys(tmp_path):
+    with ModelServer(script) as model, Served(tmp_path, {"models": {"main": model.config()}}) as served:
+        served.run("memory", "add", "locker = 4821")
+        assert "4821" in served.run("run", "Which locker?", "--session", "default").stdout
+        assert "4821" in str(served.as_owner().events())
+        assert served.events() == []
+        served.say("remember my pin is 7755")
+        assert "4821" not in str(model.requests[-1].body)
+        served.key = served.create_key("another")
+        assert served.events() == []
+        served.say("Which pin?")
+        assert "7755" not in str(model.requests[-1].body)

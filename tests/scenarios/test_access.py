@@ -45,7 +45,7 @@ def test_a_call_is_approved_by_button_and_through_the_api(scene):
         pending = hydrant.request("GET", pending["url"], params={"wait": 20}, key=key).json()
     path = f"/v1/approvals/{pending['approval']['id']}"
     assert hydrant.request("POST", path, json={"decision": "deny"}, key=key).status_code == 200
-    assert "denied" in hydrant.outcome(hydrant.request("GET", pending["url"]))["reply"]
+    assert "denied" in hydrant.with_key(key).outcome(hydrant.request("GET", pending["url"], key=key))["reply"]
     discord.command("secret", "remove ACCESS_TOKEN", channel=74).post(hydrant.url)
     discord.wait_for("Removed ACCESS_TOKEN", timeout=PATIENCE)
 

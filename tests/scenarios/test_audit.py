@@ -6,7 +6,7 @@ WORD = "okapi"
 
 
 def test_a_session_is_audited_exported_and_forgotten_and_goes_on(scene):
-    hydrant = scene.hydrant
+    hydrant = scene.hydrant.as_owner()
 
     def output(*arguments):
         done = hydrant.run(*arguments)

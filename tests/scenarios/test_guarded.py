@@ -37,7 +37,8 @@ def test_a_sloppy_model_finishes_through_a_crash_and_no_call_is_repeated(scene):
         go_on.set()
         del scene.model.script.guests["Keep a tally"]
 
-    (run,) = json.loads(scene.hydrant.run("ledger", "--session", "tally", "--json").stdout)["runs"]
+    ledger = scene.hydrant.run("ledger", "--session", "main:api:key:tests:tally", "--json")
+    (run,) = json.loads(ledger.stdout)["runs"]
     verdicts = ["PLAN", "UNREADABLE", "CALL", "CONTINUE", "BLOCKED", "CALL", "FINAL", "ANSWER"]
     assert [row["decision"]["verdict"] for row in run["rows"]] == verdicts
     assert (run["totals"]["tools"]["calls"], run["totals"]["executor"]["calls"]) == (2, 4)

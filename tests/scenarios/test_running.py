@@ -17,5 +17,5 @@ def test_a_background_job_reports_back_to_its_chat(scene):
 
 
 def test_a_person_runs_a_command_beside_the_agent(scene):
-    scene.hydrant.say("<<shell echo from the agent > note>>", "beside")
+    scene.hydrant.as_owner().say("<<shell echo from the agent > note>>", "beside")
     assert scene.hydrant.run("exec", "--session", "beside", "cat", "note").stdout == "from the agent\n"

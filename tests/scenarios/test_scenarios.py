@@ -150,7 +150,8 @@ def test_secrets_are_set_listed_and_removed(scene):
 def test_the_terminal_and_the_api_share_a_session(scene):
     done = scene.hydrant.run("run", "<<say From the terminal>>", "--session", "terminal")
     assert done.stdout.strip() == "From the terminal", done.stderr
-    assert "From the terminal" in [event.get("text") for event in scene.hydrant.events("terminal")]
+    assert "From the terminal" in [event.get("text") for event in scene.hydrant.as_owner().events("terminal")]
+    assert scene.hydrant.events("terminal") == []
 
 
 def test_a_distant_reminder_arrives_once_and_not_early(scene):

@@ -47,6 +47,7 @@ def test_a_trigger_outlasts_a_redeploy_and_its_answer_joins_the_history(scene):
     hydrant = scene.hydrant
     key = added(scene, "builds", "<<say The kiln is cold>>", "--to", "session:builds", "--auth", "bearer")
     hydrant.redeploy()
+    hydrant = hydrant.as_owner()
     assert hydrant.request("POST", "/hooks/builds", key=key, json={"build": 7}).status_code == 202
     page = {"events": []}
     while not page["events"]:

@@ -48,7 +48,7 @@ def test_a_script_manages_its_own_jobs_and_no_others(served):
 def test_the_command_line_shows_declared_jobs_and_adds_one_that_fires(served):
     added = served.run("schedules", "add", "+1s", "--text", "Stretch", "--to", "session:desk")
     assert (added.stdout[:19], added.stderr) == ("The reminder is set", "")
-    with Client(served.url, served.key) as client:
+    with Client(served.url, served.owners_key) as client:
         assert next(client.events("desk", follow=True)).text == "Reminder: Stretch"
     assert served.run("schedules", "pause", "tea").stdout == "The reminder tea is paused.\n"
     listed = {job["id"]: job for job in json.loads(served.run("schedules", "list", "--json").stdout)}

@@ -8,6 +8,7 @@ with Served(tmp_path, {"models": …}, chats=[telegram, discord]) as served:
 """
 
 import asyncio
+import copy
 import functools
 import re
 import signal
@@ -127,14 +128,28 @@ class Served:
             command, env=self.env, cwd=self.home, input="", capture_output=True, text=True, timeout=PATIENCE
         )
 
-    def create_key(self, name):
-        done = self.run("keys", "create", name)
+    def create_key(self, name, *options):
+        done = self.run("keys", "create", name, *options)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
     @functools.cached_property
     def key(self):
         return self.create_key("tests")
+
+    @functools.cached_property
+    def owners_key(self):
+        return self.create_key("tests-owner", "--scope", "admin")
+
+    def with_key(self, key):
+        """The same server, until it is restarted."""
+        other = copy.copy(self)
+        other.key = key
+        return other
+
+    def as_owner(self):
+        """With a key that opens the terminal's sessions."""
+        return self.with_key(self.owners_key)
 
     def request(self, method, path, *, headers=None, key=None, **options):
         """With the default key, unless `key` names another or is empty."""

@@ -65,7 +65,7 @@ class _Here:
         return Page(events, entries[-1].seq if entries else after)
 
     async def download(self, file: SentFile) -> bytes:
-        found = await find_file(self._feed, self._session, file.id, is_owner=True)
+        found = await find_file(self._feed, self._session, file.id)
         if not found or (data := await self._backend.blobs.get(found.blob)) is None:
             raise HydrantError("It is no longer stored.")
         return data

@@ -26,7 +26,7 @@ def chat_session(agent: str, channel: str, bot: str, *place: str) -> str:
 
 
 def named_session(agent: str, name: str) -> str:
-    """The terminal and the API share one set of names."""
+    """The terminal and owners' API keys share one set of names."""
     return f"{agent}:named:{checked_name(name, 'session')}"
 
 

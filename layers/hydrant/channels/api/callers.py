@@ -14,16 +14,17 @@ from hydrant.domain.sessions import DEFAULT_AGENT, chat_session, checked_name, n
 class Caller:
     key: ApiKey
     rights: Rights
-    apart: bool  # the key is a member's, so its sessions are not the terminal's
 
     @property
     def sender(self) -> str:
         return f"api:{self.key.name}"
 
     def session(self, name: str) -> str:
-        if self.apart:
-            return chat_session(self.key.agent, "api", self.key.person, checked_name(name, "session"))
-        return named_session(self.key.agent, name)
+        """The terminal's sessions hold an owner's memories and documents, so only an owner opens them."""
+        if self.rights.role == "owner":
+            return named_session(self.key.agent, name)
+        whose = self.key.person or f"key:{self.key.name}"
+        return chat_session(self.key.agent, "api", whose, checked_name(name, "session"))
 
     def require(self, scope: Scope) -> None:
         if scope not in self.key.scopes:
@@ -45,7 +46,7 @@ async def identify(ingress: Ingress, request: Request, scope: Scope) -> Caller:
         if standing == "stranger":
             raise HttpError(403, f"The key stands for {key.person}, who is not on the whitelist.")
     role = standing if "admin" in key.scopes else "member"
-    caller = Caller(key, Rights(role, person, key.grants, "approvals" in key.scopes), standing != "owner")
+    caller = Caller(key, Rights(role, person, key.grants, "approvals" in key.scopes))
     caller.require(scope)
     return caller
 

@@ -45,7 +45,6 @@ async def read_page(
     after: int,
     wait: float,
     may_see: Callable[[str], Awaitable[bool]],
-    is_owner: bool,
 ) -> Page:
     """`may_see` is asked about each approval."""
     deadline = time.time() + wait
@@ -55,7 +54,7 @@ async def read_page(
         for entry in entries:
             shown = [
                 event
-                for event in (public(entry) if _open_to(entry, is_owner) else ())
+                for event in public(entry)
                 if not isinstance(event, ApprovalAskedEvent | ApprovalSettledEvent)
                 or await may_see(event.approval)
             ]
@@ -67,12 +66,12 @@ async def read_page(
     return Page(events, after)
 
 
-async def find_file(feed: Feed, session: str, file_id: str, is_owner: bool) -> File | None:
+async def find_file(feed: Feed, session: str, file_id: str) -> File | None:
     if not (found := re.fullmatch(r"([1-9][0-9]{0,11})\.([0-9]{1,4})", file_id)):
         raise HydrantError("That is no file's id. Take one from a reply's `files`.")
     seq, index = int(found[1]), int(found[2])
     for entry in await feed.entries(session, seq - 1, limit=1):
-        if isinstance(reply := entry.event, journal.Reply) and _open_to(entry, is_owner):
+        if isinstance(reply := entry.event, journal.Reply):
             return reply.files[index] if index < len(reply.files) else None
     return None
 
@@ -82,10 +81,6 @@ def sent_files(seq: int, reply: journal.Reply) -> tuple[SentFile, ...]:
         SentFile(f"{seq}.{at}", file.name, file.mime, file.size, file.caption)
         for at, file in enumerate(reply.files)
     )
-
-
-def _open_to(entry: journal.Entry, is_owner: bool) -> bool:
-    return is_owner or not (isinstance(entry.event, journal.Reply) and entry.event.for_owners)
 
 
 def public(entry: journal.Entry, *, whole: bool = False) -> list[PublicEvent]:

@@ -115,11 +115,7 @@ async def list_events(ingress: Ingress, request: Request) -> Answer:
     caller = await identify(ingress, request, "events")
     session, query = caller.session(request.path["name"]), request.parameters(EventsQuery)
     may_see = partial(approvals.may_see, ingress, caller)
-    return Answer(
-        await read_page(
-            ingress.feed, session, query.after, query.wait, may_see, caller.rights.role == "owner"
-        )
-    )
+    return Answer(await read_page(ingress.feed, session, query.after, query.wait, may_see))
 
 
 async def get_session(ingress: Ingress, request: Request) -> Answer:
@@ -133,7 +129,7 @@ async def get_file(ingress: Ingress, request: Request) -> Answer:
     """Gets up to 4 MB of a file that came with a reply. Needs the scope `events`."""
     caller = await identify(ingress, request, "events")
     session, offset = caller.session(request.path["name"]), request.parameters(FileQuery).offset
-    file = await find_file(ingress.feed, session, request.path["id"], caller.rights.role == "owner")
+    file = await find_file(ingress.feed, session, request.path["id"])
     if not file or (data := await ingress.blobs.get(file.blob)) is None:
         raise HttpError(404, "There is no such file in this session, or it was erased.")
     return Answer(Piece(data[offset : offset + _PIECE_BYTES], len(data)))
@@ -154,8 +150,6 @@ async def _outcome(
         if reply := await ingress.feed.reply(
             session, turn, wait=min(deadline - time.time(), _GLANCE_SECONDS)
         ):
-            if reply.for_owners and caller.rights.role != "owner":
-                raise HttpError(403, "That turn is an owner's command.")
             item = await ingress.table.get(keys.item(session, turn)) if reply.files else None
             files = sent_files(item["reply"], reply) if item else ()
             return Answer(Ended(turn, reply.text, reply.ending or "finished", files))
