@@ -11,6 +11,7 @@ from hydrant.features.compaction import gauge
 from hydrant.features.erasure import retention
 from hydrant.sessions import audit, errands
 from tests.compaction.long_talk import FILLER, Talk, answer, summary, text_of
+from tests.memory.household import id_in
 from tests.support.agent import CHAT, OWNER, SESSION, asked, calls, results
 from tests.support.virtual_time import in_virtual_time
 
@@ -110,6 +111,30 @@ async def test_compact_does_not_hide_that_a_member_had_a_say(tmp_path, words):
         await talk.say("/compact", "ann", shared=True)
         assert "standing wishes" not in await talk.shown(shared=True)
         assert "other people have written" in await talk.say("/status")
+
+
+@pytest.mark.parametrize("owner_first", [False, True])
+@in_virtual_time
+async def test_a_members_wishes_do_not_become_standing_ones_in_a_later_summary(tmp_path, owner_first):
+    async with Talk(tmp_path) as talk:
+        await talk.fill(owner_first, shared=True)
+        await talk.until_compacted("wish", who="ann", shared=True)
+        for _ in range(3):
+            shown = await talk.shown(shared=True)
+            assert "@wish0" in shown and "standing wishes" not in shown
+            await talk.until_compacted(shared=True)
+
+
+@in_virtual_time
+async def test_a_forgotten_fact_is_not_saved_again_from_the_turn_that_said_it(tmp_path):
+    facts = "\nFACT 1: Allergic to nuts\nFACT 2: Likes plums"
+    async with Talk(tmp_path, answer, lambda _: f"Talk of food.{facts}") as talk:
+        await talk.tell("I am allergic to nuts", "I like plums")
+        name = id_in(await talk.say("/memory add allergic to nuts"))
+        await talk.say(f"/memory forget {name}")
+        await talk.until_compacted()
+        listed = await talk.say("/memory")
+        assert ("nuts" in listed, "plums" in listed) == (False, True)
 
 
 @in_virtual_time

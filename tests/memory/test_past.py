@@ -2,11 +2,12 @@ import asyncio
 import time
 
 from hydrant.domain import events as ev
+from hydrant.domain.inbox import Message
 from hydrant.features.audit import export
 from hydrant.features.memory import holding, indexing
 from hydrant.memories.audience import Audience
 from hydrant.memories.drafts import Draft
-from hydrant.memories.store import Memories
+from hydrant.memories.store import Memories, remember
 from hydrant.retrieval import scopes
 from hydrant.retrieval.index import Index
 from hydrant.sessions import orders
@@ -102,7 +103,7 @@ async def test_a_person_and_a_session_are_exported_and_erased_with_what_they_lef
 
 
 async def test_retention_takes_old_memories_and_turns_and_leaves_the_newer(tmp_path):
-    async with Household(tmp_path, retention={"days": 1}) as home:
+    async with Household(tmp_path, retention={"days": 1, "memories": True}) as home:
         scope, services = scopes.of_room(GROUP), home.runtime.services
         outside = Memories(services, Audience(scope, (scope,), "terminal", True))
         await outside.add(Draft("old and loose"), "test", at=time.time() - 2 * 86_400)
@@ -113,6 +114,25 @@ async def test_retention_takes_old_memories_and_turns_and_leaves_the_newer(tmp_p
         await holding.expire(services)
         assert await stored(home) == ["new and loose"]
         assert [each["text"] async for each in holding.export_agent(services, "main")] == ["new and loose"]
+
+
+async def test_what_was_asked_for_outlasts_retention_and_still_goes_with_its_session(tmp_path):
+    async with Household(tmp_path, retention={"days": 1}) as home:
+        services = home.runtime.services
+        await home.call("remember", text="allergic to nuts")
+        await home.say("/memory share office = Graz")
+        request = Message(await home.write("I like plums"), "", ALICE)
+        await home.reply(request.id, HERS)
+        for text in ("allergic to nuts", "likes plums"):
+            await remember(services, HERS, request, Draft(text), "compaction")
+        await home._pump.settle()
+        await orders.place(home.backend, HERS, orders.Order("retention", "sweep", before=time.time() + 1))
+        await home.runtime.worker.erase(HERS)
+        await holding.expire(services)
+        assert await stored(home) == ["allergic to nuts", "office: Graz"]
+        await orders.place(home.backend, HERS, orders.Order("session", "terminal"))
+        await home.runtime.worker.erase(HERS)
+        assert await stored(home) == []
 
 
 async def test_an_agent_has_its_own_memories_and_they_go_with_it(tmp_path):

@@ -37,6 +37,17 @@ async def test_a_note_comes_back_with_its_date_and_twice_is_once(home):
             {"text": "User's locker number is 77"},
             ["User's locker number is 77"],
         ),
+        ({"key": "my locker", "text": "4821"}, {"text": "My locker is 77"}, ["My locker is 77"]),
+        (
+            {"key": "daughter", "text": "Anna"},
+            {"text": "My daughter is 5"},
+            ["My daughter is 5", "daughter: Anna"],
+        ),
+        (
+            {"text": "My phone number is 0664123"},
+            {"key": "phone", "text": "Pixel 8"},
+            ["phone: Pixel 8", "My phone number is 0664123"],
+        ),
         (
             {"text": "My sister is Anna"},
             {"text": "My sister is a doctor"},
@@ -73,6 +84,12 @@ async def test_two_peoples_own_numbers_do_not_replace_each_other_in_a_group(home
         "my locker is 2",
         "my locker is 1",
     ]
+
+
+async def test_a_key_that_says_my_is_each_speakers_own_in_a_group(home):
+    for sender, town in ((ALICE, "Graz"), (BOB, "Linz"), (BOB, "Wels")):
+        await home.call("remember", GROUP, sender, f"My town: {town}", key="my town", text=town)
+    assert await kept(home, GROUP) == ["my town: Wels", "my town: Graz"]
 
 
 async def test_recall_follows_a_link_one_hop(home):

@@ -25,7 +25,7 @@ from hydrant.features.memory import finding, holding, wording
 from hydrant.memories import MEMORIES
 from hydrant.memories.audience import Audience
 from hydrant.memories.drafts import typed
-from hydrant.memories.store import Memories, Memory
+from hydrant.memories.store import BY_TERMINAL, Memories, Memory
 from hydrant.retrieval import scopes
 from hydrant.retrieval.index import Index
 from hydrant.sessions import directory
@@ -96,8 +96,8 @@ def add(words: tuple[str, ...], **whose: Any) -> None:
     """Remember a note, "KEY = VALUE" or "SUBJECT | RELATION | OBJECT", by default for the terminal."""
 
     async def added(memories: Memories) -> str:
-        stored = await memories.add(typed(" ".join(words)), "hydrant memory")
-        return wording.confirmed(stored.memory) + (" It replaces an older one." if stored.replaced else "")
+        stored = await memories.add(typed(" ".join(words)), BY_TERMINAL)
+        return wording.stored(stored)
 
     _print(added, **(whose if any(whose.values()) else whose | {"person": _TERMINAL}))
 

@@ -14,8 +14,9 @@ MAX_TEXT = 2000
 MAX_NAME = 80
 
 # "My locker is 4821" has one value at a time. "My sister is a doctor" does not undo "My sister is Anna".
+_MINE, _NUMBER = r"(?:my|(?:the )?user['\u2019]s) ", r"\S*\d\S*"
 _OWN_NUMBER = re.compile(
-    r"(?:my|(?:the )?user['\u2019]s) ((?:\w+ ){0,2}?\w+?)(?: number)? is (?:now )?\S*\d\S*(?: now)?\.?", re.I
+    rf"{_MINE}((?:\w+ ){{0,2}}?\w+?)(?: number)? is (?:now )?{_NUMBER}(?: now)?\.?", re.I
 )
 _CREDENTIAL = re.compile(
     r"\b(?:sk-[\w-]{32}|gh[opsu]_\w{36}|github_pat_\w{22}|A[KS]IA[A-Z0-9]{16}|xox[abp]-[\w-]{20}|AIza[\w-]{35})"
@@ -55,6 +56,12 @@ class Draft(Record, frozen=True):
         found = self.kind == "note" and _OWN_NUMBER.fullmatch(self.text)
         return found[1] if found else ""
 
+    def outdates(self, other: "Draft") -> bool:
+        """Of two with the same key. "My daughter is 5" and `daughter = Anna` are both true."""
+        if bool(self.key) == bool(other.key):
+            return True
+        return bool(re.fullmatch(_NUMBER, (self if self.key else other).text))
+
     def checked(self) -> "Draft":
         """Each part on one line, so that none can pass for another memory in a list."""
         parts = {name: getattr(self, name) for name in ("text", "key", "subject", "relation")}
@@ -74,6 +81,10 @@ class Draft(Record, frozen=True):
 def plain(text: str) -> str:
     """Without the case, the spacing and the closing mark, none of which make it another thing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split()).rstrip(".!。")
+
+
+def without_mine(key: str) -> str:
+    return re.sub(f"^{_MINE}", "", plain(key))
 
 
 def typed(text: str) -> Draft:

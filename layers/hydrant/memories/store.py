@@ -15,19 +15,19 @@ from hydrant.domain.inbox import Message
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.text import clip
-from hydrant.memories import MEMORIES, TURNS, statements
+from hydrant.memories import INDEXED, MEMORIES, TURNS, statements
 from hydrant.memories.audience import Audience, turn_tag
-from hydrant.memories.drafts import Draft, plain
+from hydrant.memories.drafts import Draft, plain, without_mine
 from hydrant.retrieval import scopes
 from hydrant.retrieval.heads import Head
 from hydrant.retrieval.index import MAX_HITS, Index
 from hydrant.retrieval.passages import Hit, Passage
 from hydrant.retrieval.scopes import Circle, Scope
-from hydrant.sessions import stocks
+from hydrant.sessions import keys, stocks
 from hydrant.sessions.roster import stored_roster
 
 TURN = "turn"  # the kind of a piece of a past conversation
-BY_TOOL = "remember"
+BY_TOOL, BY_COMMAND, BY_TERMINAL = "remember", "/memory", "hydrant memory"
 _ID_LENGTH = 12
 _OTHER_SIDE = 600  # characters
 _EVERY = "memory"
@@ -45,6 +45,10 @@ class Memory:
     @property
     def marked(self) -> bool:
         return "marked" in self.passage.meta
+
+    @property
+    def is_asked_for(self) -> bool:
+        return self.passage.meta.get("via") in (BY_TOOL, BY_COMMAND, BY_TERMINAL)
 
     @property
     def origin(self) -> str:
@@ -114,7 +118,7 @@ class Memories:
     async def trust(self, name: str) -> Stored:
         """The audience states it as their own, which takes the mark off."""
         old = await self._changeable(name, MEMORIES)
-        return await self._store(old.scope, old.draft, old.passage.meta.get("via", ""), time.time(), old)
+        return await self._store(old.scope, old.draft, BY_COMMAND, time.time(), old)
 
     async def forget(self, name: str) -> Memory:
         """The turns that say the same leave the search too, or it would be found there."""
@@ -142,6 +146,14 @@ class Memories:
         meta = memory.passage.meta
         is_anothers = memory.scope.circle == "room" and meta.get("by") != self.audience.person
         return memory.marked or (is_anothers and "member" in meta)
+
+    async def has_forgotten(self, received: int) -> bool:
+        """Whether the audience's turn, taken in at that seq, was indexed and has since left the search."""
+        session, scope = self.audience.session, self.audience.own.on(TURNS)
+        head = await self._services.backend.table.get(keys.head(session)) or {}
+        if head.get(INDEXED, 0) < received:
+            return False
+        return not await self._index.get(scope, tags=[turn_tag(session, self.audience.turn)])
 
     async def exchange(self, piece: Memory) -> list[Memory]:
         """A piece of a turn, with the start of that turn's other side."""
@@ -207,11 +219,13 @@ class Memories:
         slot, (rivals, many) = self._slot(scope, draft), await self._rivals(scope, draft)
         if newer := [each for each in rivals if each.passage.at > at]:
             return Stored(newer[0])
-        name = name_of(scope, slot, plain(draft.text) if many else "")
+        name = name_of(scope, slot, plain(draft.text) if many else draft.implied_key and "note")
         new = Memory(scope, self._passage(name, draft, slot, many, via, at))
         same = [each for each in rivals if plain(each.passage.text) == plain(draft.sentence)]
         if new.marked and (clean := [each for each in same if not each.marked]):
             return Stored(clean[0])
+        if not new.is_asked_for and not old and (lasting := [each for each in same if each.is_asked_for]):
+            return Stored(lasting[0])  # or it would expire in its new form
         gone = [*rivals, *([old] if old and old not in rivals else [])]
         if not gone:
             await self._require_room(scope)
@@ -231,7 +245,9 @@ class Memories:
             for passage in await self._index.get(each, tags=[self._slot(scope, draft)])
         ]
         many = bool(draft.subject) and (draft.many or any(each.draft.many for each in found))
-        return [each for each in found if not many or plain(each.draft.text) == plain(draft.text)], many
+        if many:
+            return [each for each in found if plain(each.draft.text) == plain(draft.text)], True
+        return [each for each in found if draft.outdates(each.draft)], False
 
     async def _require_room(self, scope: Scope) -> None:
         most = self._services.config.memory.entries
@@ -252,7 +268,8 @@ class Memories:
         if draft.subject:
             return _tag("fact", draft.subject, draft.relation)
         if key := draft.key or draft.implied_key:
-            return _tag("value", key, "" if draft.key or scope.circle == "person" else self.audience.person)
+            is_own = scope.circle != "person" and (draft.implied_key or without_mine(key) != plain(key))
+            return _tag("value", without_mine(key), self.audience.person if is_own else "")
         return draft.topic_tag if draft.topic else _tag("note", draft.kind, draft.text)
 
     def _passage(self, name: str, draft: Draft, slot: str, many: bool, via: str, at: float) -> Passage:

@@ -15,6 +15,7 @@ from hydrant.features.knowledge.chunks import Chunk
 MAX_PASSAGES = 10_000
 
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]){1,40}(?:[\w+/]{40}|Proc-Type:|Version:)")
+_NO_TEXT = "it is no PDF, docx, xlsx, pptx or UTF-8 text (save text as UTF-8; in Excel, as CSV UTF-8)"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -35,7 +36,7 @@ def _text(data: bytes) -> str:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise Unusable("it is no PDF, docx, xlsx, pptx or UTF-8 text (save text as UTF-8)") from None
+        raise Unusable(_NO_TEXT) from None
     if "\0" in text:
         raise Unusable("it has NUL bytes, so it is no UTF-8 text")
     if len(text) > MAX_CHARACTERS:

@@ -1,10 +1,13 @@
 """Memory: tools, /memory, what travels with a request, and the index of past turns. Parts load on use."""
 
+import asyncio
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hydrant.agent.hooks import Moment
+    from hydrant.agent.hooks import Moment, ShiftEnd
     from hydrant.agent.registry import Registry
+
+_YIELD_SECONDS = 0.005
 
 
 async def _briefing(moment: "Moment") -> str:
@@ -17,6 +20,15 @@ async def _briefing(moment: "Moment") -> str:
     return await briefing(moment)
 
 
+async def _follow_up(end: "ShiftEnd") -> None:
+    if end.services.config.memory.conversations:
+        # Neither an import nor the embedded table waits, and the feed's reader is to have the reply first.
+        await asyncio.sleep(_YIELD_SECONDS)
+        from hydrant.features.memory.indexing import follow_up
+
+        await follow_up(end)
+
+
 def register(registry: "Registry") -> None:
     from hydrant.agent.commands import ChatCommand
     from hydrant.agent.registry import Holding, late
@@ -27,10 +39,10 @@ def register(registry: "Registry") -> None:
     usage, summary = "[search|add|edit|forget …]", "Show or change what I remember."
     registry.add_command(ChatCommand("memory", usage, summary, late(f"{__name__}.command", "memory")))
     registry.add_briefing(_briefing)
-    registry.add_follow_up(late(f"{__name__}.indexing", "follow_up"))
+    registry.add_follow_up(_follow_up)
     registry.add_sweep(late(f"{__name__}.indexing", "sweep"))
     registry.add_sweep(late(f"{__name__}.holding", "expire"))
     names = ("export", "export_agent", "forget_session", "forget_turns", "forget_person", "forget_agent")
     parts: dict[str, Any] = {name: late(f"{__name__}.holding", name) for name in names}
-    # Retention takes each memory with its own turn, so a room's newer ones must not go with the old turns.
+    # Retention decides for each memory, so a room's must not all go with its last turn.
     registry.add_holding(Holding("memory", "memories and indexed turns", outlasts_retention=True, **parts))

@@ -10,14 +10,13 @@ from hydrant.features.memory import finding, wording
 from hydrant.memories import MEMORIES, TURNS
 from hydrant.memories.audience import Audience
 from hydrant.memories.drafts import typed
-from hydrant.memories.store import TURN, Memories, Memory, Stored
+from hydrant.memories.store import BY_COMMAND, TURN, Memories, Memory, Stored
 from hydrant.retrieval.scopes import Circle
 from hydrant.sessions import orders
 
 _PAGE = 10
 _LAST_PAGE = 100
 _SHOWN = 200  # characters of each, in a list
-_VIA = "/memory"
 _USAGE = (
     "Send /memory, or /memory with one of: page N, search WORDS, show ID, add TEXT, add KEY = VALUE, "
     "add SUBJECT | RELATION | OBJECT, share TEXT (for everyone), edit ID TEXT, trust ID, forget ID."
@@ -38,9 +37,9 @@ async def memory(invocation: Invocation) -> str | Response:
             return await _shown(invocation, memories, await memories.find(name, MEMORIES, TURNS))
         case ["add" | "share" as verb, *words] if words:
             circle: Circle | None = "agent" if verb == "share" else None
-            return _stored(await memories.add(typed(" ".join(words)), _VIA, circle))
+            return _stored(await memories.add(typed(" ".join(words)), BY_COMMAND, circle))
         case ["edit", name, *words] if words:
-            return _stored(await memories.correct(name, " ".join(words), _VIA))
+            return _stored(await memories.correct(name, " ".join(words), BY_COMMAND))
         case ["trust", name]:
             return _stored(await memories.trust(name))
         case ["forget", name]:
@@ -83,10 +82,9 @@ async def _shown(invocation: Invocation, memories: Memories, found: Memory) -> R
 
 
 def _stored(stored: Stored) -> Response:
-    text = wording.confirmed(stored.memory) + (" It replaces an older one." if stored.replaced else "")
     gone = [each for each in stored.replaced if each.passage.id != stored.memory.passage.id]
     buttons = buttons_for("memory", {"Forget": f"forget {stored.memory.passage.id}"})
-    return Response(text, _outdated(gone), buttons)
+    return Response(wording.stored(stored), _outdated(gone), buttons)
 
 
 def _outdated(gone: Sequence[Memory]) -> tuple[ev.Event, ...]:

@@ -1,4 +1,4 @@
-"""Exports and erases memories and indexed turns. Each goes with the turn that it came from."""
+"""Exports and erases memories and indexed turns. Each is erased with the turn that it came from."""
 
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -56,13 +56,24 @@ async def forget_turns(services: Services, session: str, turns: Turns) -> None:
     among = [scopes.of_person(agent, person) for person in turns.people]
     among += [scopes.of_room(session), scopes.of_agent(agent)]
     for scope in (each.on(shelf) for each in among for shelf in _SHELVES if tags):
-        await index.remove(scope, tags=tags)
+        if scope.shelf == TURNS or not turns.expired or services.config.retention.memories:
+            await index.remove(scope, tags=tags)
+        elif unasked := [
+            p.id for p in await index.get(scope, tags=tags) if not Memory(scope, p).is_asked_for
+        ]:
+            await index.remove(scope, unasked)
 
 
 async def forget_session(services: Services, session: str) -> None:
+    if depth_of(session):
+        return
     index = Index(services)
-    for shelf in () if depth_of(session) else _SHELVES:
+    for shelf in _SHELVES:
         await index.drop(scopes.of_room(session).on(shelf))
+    # Those that have outlasted their turns.
+    for scope in await stocked_scopes(index, agent_of(session)):
+        if scope.shelf == MEMORIES and scope.circle != "room":
+            await index.remove(scope, tags=[audience.session_tag(session)])
 
 
 async def forget_person(services: Services, people: frozenset[str]) -> None:
@@ -82,10 +93,10 @@ async def forget_agent(services: Services, agent: str) -> None:
 
 
 async def expire(services: Services) -> None:
-    """Retention, for the memories that have no turn to go with."""
-    if not (days := services.config.retention.days):
+    """Retention, for the memories that have no turn to go with, or that outlasted theirs."""
+    if not (days := services.config.retention.days) or not services.config.retention.memories:
         return
     index, before = Index(services), time.time() - days * 86_400
     for scope in (each for each in await stocked_scopes(index) if each.shelf == MEMORIES):
-        if old := [p.id for p in await index.get(scope, tags=[audience.FROM_NO_TURN]) if p.at < before]:
+        if old := [passage.id async for passage in index.passages(scope) if passage.at < before]:
             await index.remove(scope, old)

@@ -15,6 +15,7 @@ from hydrant.agent.hooks import ShiftEnd
 from hydrant.domain import events as ev
 from hydrant.domain.sessions import depth_of
 from hydrant.features.memory.exchanges import Exchanges
+from hydrant.memories import INDEXED
 from hydrant.ports.table import (
     AllOf,
     AnyOf,
@@ -33,8 +34,6 @@ from hydrant.ports.table import (
 from hydrant.retrieval.index import Index
 from hydrant.sessions import chain, directory, keys
 
-_FIELD = "indexed"
-_YIELD_SECONDS = 0.005
 _BURST = 200  # entries
 _BATCH = 2000  # entries. After a turn one batch is caught up, and the sweep does the rest.
 
@@ -69,7 +68,7 @@ class _Guarded:
 
 
 async def follow_up(end: ShiftEnd) -> None:
-    head, state, start = end.head, end.state, end.head.get(_FIELD, 0)
+    head, state, start = end.head, end.state, end.head.get(INDEXED, 0)
     if state.unfinished and not any(isinstance(entry.event, ev.TurnEnded) for entry in end.written):
         return
     last = end.written[-1].seq if end.written else head.get("seq", 0)
@@ -77,8 +76,6 @@ async def follow_up(end: ShiftEnd) -> None:
     is_known = start >= max(state.conversation, state.resumed_at)
     marked = state.untrusted or not is_known
     at_hand = end.written if start >= head.get("seq", 0) else ()
-    # The embedded table never waits, and whoever reads the feed is to have the reply first.
-    await asyncio.sleep(_YIELD_SECONDS)
     # A warm worker goes on with the same state. If it already has, its own follow-up takes this turn along.
     if state.end <= last or last - start > _BURST:
         await _index(end.services, end.session, head, last, at_hand, marked, once=True)
@@ -87,6 +84,7 @@ async def follow_up(end: ShiftEnd) -> None:
 async def sweep(services: Services) -> None:
     async for session, head in directory.heads(services.backend.table):
         await _index(services, session, head, head.get("seq", 0))
+        await asyncio.sleep(0)  # the embedded table never waits
 
 
 async def _index(
@@ -99,11 +97,9 @@ async def _index(
     *,
     once: bool = False,
 ) -> None:
-    start, backend = head.get(_FIELD, 0), services.backend
+    start, backend = head.get(INDEXED, 0), services.backend
     if depth_of(session) or start >= last or head.get("erasures") or not services.config.memory.conversations:
         return
-    # The embedded table never waits, and whoever reads the feed is to have the reply first.
-    await asyncio.sleep(_YIELD_SECONDS if once else 0)
     exchanges = Exchanges(session, start, marked)
     with contextlib.suppress(_Overtaken):
         for entry in at_hand:
@@ -123,12 +119,12 @@ async def _store(services: Services, session: str, head: Row, exchanges: Exchang
     table, done = services.backend.table, exchanges.done
     same = Equals("erased", head["erased"]) if "erased" in head else Missing("erased")
     unerased = AllOf((Present("seq"), Shorter("erasures", 1), same))
-    behind = AllOf((unerased, AnyOf((Missing(_FIELD), Below(_FIELD, done + 1)))))
-    advance = Update(keys.head(session), set={_FIELD: done}, when=behind, durable=False)
+    behind = AllOf((unerased, AnyOf((Missing(INDEXED), Below(INDEXED, done + 1)))))
+    advance = Update(keys.head(session), set={INDEXED: done}, when=behind, durable=False)
     advanced = False
     while exchanges.ready:
         scope, passages = exchanges.ready.popitem()
-        guard = Update(keys.head(session), add={_FIELD: 0}, when=unerased) if exchanges.ready else advance
+        guard = Update(keys.head(session), add={INDEXED: 0}, when=unerased) if exchanges.ready else advance
         guarded = _Guarded(table, guard)
         backend = dataclasses.replace(services.backend, table=cast("Table", guarded))
         await Index(dataclasses.replace(services, backend=backend)).put(scope, passages)

@@ -4,7 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from hydrant.agent.prompt import inert
-from hydrant.memories.store import TURN, Memory
+from hydrant.memories.store import TURN, Memory, Stored
 
 _WHOSE = {"person": "private", "room": "this chat", "agent": "everyone"}
 
@@ -22,6 +22,10 @@ def line(memory: Memory, zone: ZoneInfo) -> str:
 
 def confirmed(memory: Memory) -> str:
     return f"Remembered as [{memory.passage.id}] ({_WHOSE[memory.scope.circle]})."
+
+
+def stored(outcome: Stored) -> str:
+    return confirmed(outcome.memory) + (" It replaces an older one." if outcome.replaced else "")
 
 
 def entry(memory: Memory, zone: ZoneInfo, most: int | None = None, whose: str = "") -> str:
