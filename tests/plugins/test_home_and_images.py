@@ -42,10 +42,11 @@ async def test_a_generated_picture_reaches_the_chat_and_the_workspace(tmp_path):
             assert service.asked == [{"model": "painter", "prompt": "a heron", "n": 1, "size": "1536x1024"}]
 
             assert "400" in await agent.use("generate_image", prompt="a heron", size="10x10")
-            for service.image, fault in [
+            for image, fault in [
                 ({"url": service.url}, "no image data"),
                 ({"b64_json": "aGk="}, "no picture"),
             ]:
+                service.image = image
                 assert fault in await agent.use("generate_image", prompt="a heron")
             await agent.backend.secrets.put("PAINT", "a-key-that-has-lapsed")
             text = await agent.use("generate_image", prompt="a heron")

@@ -1,11 +1,11 @@
 import asyncio
 import re
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from eth_account import Account
 
 from hydrant.agent.approvals import NotEntitled
 from hydrant.domain import events as ev
@@ -13,6 +13,7 @@ from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Rights
 from hydrant.domain.redaction import MARK, redact
 from hydrant.plugin import own_secret
+from hydrant.shipped.wallet.keys import Account
 from tests.support.agent import until
 from tests.support.evm_node import COIN, PAYEE, EvmNode
 from tests.support.model_server import Calls, ModelServer
@@ -70,6 +71,20 @@ async def test_a_send_asks_an_owner_even_in_auto_mode_and_pays_the_exact_amount(
     assert [path.name for path in tmp_path.rglob("*.*") if words.encode() in path.read_bytes()] == [
         "secrets.json"
     ]
+
+
+def test_the_signing_library_leaves_the_recursion_limit_alone():
+    assert sys.getrecursionlimit() < 10_000
+
+
+async def test_an_owners_own_mnemonic_is_used_and_a_bad_one_is_not_quoted(tmp_path, node):
+    async with wallet(tmp_path, node, mnemonic="secret:WORDS") as agent:
+        await agent.backend.secrets.put("WORDS", "test " * 11 + "junk")
+        assert "0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266" in await agent.use("wallet_info")
+        for words in ("test " * 12, "these are no such words", "tést"):
+            await agent.backend.secrets.put("WORDS", words)
+            assert "no valid BIP-39 phrase" in await agent.use("wallet_info")
+        assert await agent.backend.secrets.names() == ["WORDS"]
 
 
 async def test_a_bad_transfer_is_refused_before_anybody_is_asked(tmp_path, node):

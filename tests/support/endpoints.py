@@ -1,4 +1,4 @@
-"""Loopback doubles of what the shipped plug-ins talk to. Each refuses what its vendor's reference rules out."""
+"""Loopback doubles for the shipped plug-ins. Each refuses what its vendor's reference rules out."""
 
 import base64
 import io

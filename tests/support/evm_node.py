@@ -1,13 +1,19 @@
 """A real EVM, py-evm through eth-tester, behind a loopback JSON-RPC server."""
 
+import sys
 import threading
 
-from eth.vm.forks import CancunVM
-from eth_tester import EthereumTester, PyEVMBackend
-from eth_tester.exceptions import TransactionNotFound
-from eth_utils import ValidationError
-
 from tests.support.endpoints import Endpoint
+
+# These lift the limit, on which other tests of the same process rely.
+_depth = sys.getrecursionlimit()
+try:
+    from eth.vm.forks import CancunVM
+    from eth_tester import EthereumTester, PyEVMBackend
+    from eth_tester.exceptions import TransactionNotFound
+    from eth_utils import ValidationError
+finally:
+    sys.setrecursionlimit(_depth)
 
 COIN = 10**18
 PAYEE = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed"

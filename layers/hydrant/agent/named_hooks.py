@@ -32,13 +32,13 @@ class Blocked(HydrantError):
 @dataclass(frozen=True)
 class Hook:
     plugin: str
-    function: HookFunction
+    handler: HookFunction
     priority: int = 0
     seconds: float = USUAL_SECONDS
 
     async def run(self, happening: "Happening") -> object:
         async with asyncio.timeout(self.seconds):
-            return await self.function(happening)
+            return await self.handler(happening)
 
 
 class NamedHooks:
@@ -53,7 +53,7 @@ class NamedHooks:
 
         if name not in (known := (*GUARDED, *OBSERVED)):
             raise ConfigError(f"There is no hook {name!r}. The hooks: {', '.join(known)}.")
-        if not inspect.iscoroutinefunction(hook.function):
+        if not inspect.iscoroutinefunction(hook.handler):
             raise ConfigError(f"A {name} hook must be an `async def` function.")
         if not 0 < hook.seconds <= MOST_SECONDS:
             raise ConfigError(f"A hook's time limit is more than 0 and at most {MOST_SECONDS} seconds.")

@@ -66,6 +66,7 @@ def read_config(path: Path) -> Loaded:
 def read_section(text: str, kind: type[S], path: KeyPath, env: Mapping[str, str]) -> S:
     """Read what was kept as `Unread`."""
     node = yaml.compose(text, yaml.SafeLoader) or yaml.compose("{}", yaml.SafeLoader)
+    assert node
     section: S = _Reader(None, env).read(node, kind, path)
     return section
 

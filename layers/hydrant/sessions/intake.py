@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -105,7 +105,7 @@ class Intake:
                 return [ev.Received(kept), *response.events, *([reply] if response.text else [])]
         return [ev.Received(item)]
 
-    async def _screened(self, events: list[ev.Event]) -> list[ev.Event]:
+    async def _screened(self, events: Sequence[ev.Event]) -> list[ev.Event]:
         from hydrant.agent import screening
 
         return await screening.taken_in(self._services, self._lease.session, events, self.give_up)

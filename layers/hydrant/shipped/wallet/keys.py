@@ -2,17 +2,23 @@
 
 import asyncio
 import re
+import sys
 from functools import lru_cache
-
-from eth_account import Account
-from eth_account.hdaccount import generate_mnemonic, key_from_seed, seed_from_mnemonic
-from eth_account.signers.local import LocalAccount
-from eth_account.types import Language
-from eth_utils.address import to_checksum_address
-from eth_utils.exceptions import ValidationError
 
 from hydrant.plugin import Services, ToolError, conceal, own_secret
 from hydrant.shipped.wallet.settings import WalletSettings
+
+# py_ecc, which these import, lifts the limit so far that deeply nested input would crash the process.
+_depth = sys.getrecursionlimit()
+try:
+    from eth_account import Account
+    from eth_account.hdaccount import generate_mnemonic, key_from_seed, seed_from_mnemonic
+    from eth_account.signers.local import LocalAccount
+    from eth_account.types import Language
+    from eth_utils.address import to_checksum_address
+    from eth_utils.exceptions import ValidationError
+finally:
+    sys.setrecursionlimit(_depth)
 
 _PATH = "m/44'/60'/0'/0/0"
 

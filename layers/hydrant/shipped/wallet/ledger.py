@@ -49,7 +49,7 @@ class Ledger:
 
     async def replace(self, entries: Sequence[Entry]) -> bool:
         """False if another session has changed it since it was read."""
-        row = stamp(EVERY_AGENT) | {"revision": secrets.token_hex(8), "expires": int(time.time()) + 2 * DAY}
+        row = {**stamp(EVERY_AGENT), "revision": secrets.token_hex(8), "expires": int(time.time()) + 2 * DAY}
         unchanged = Equals("revision", self.revision) if self.revision else Missing()
         try:
             await self.table.write(Put(self.key, {**row, "entries": msgspec.json.encode(entries)}, unchanged))

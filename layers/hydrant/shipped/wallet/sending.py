@@ -96,9 +96,8 @@ async def _sign(call: Call, settings: WalletSettings, to: str, wei: int) -> _Sig
     gas, price = await _fee(node, settings, account.address, to, wei)
     if not await ledger.replace(entries):
         return None
-    signed = account.sign_transaction(
-        {"chainId": settings.chain_id, "nonce": nonce, "to": to, "value": wei, "gas": gas, "gasPrice": price}
-    )
+    terms = {"chainId": settings.chain_id, "nonce": nonce, "value": wei, "gas": gas, "gasPrice": price}
+    signed = account.sign_transaction({**terms, "to": bytes.fromhex(to[2:])})
     return _Signed(account.address, nonce, signed.hash.to_0x_hex(), signed.raw_transaction.to_0x_hex())
 
 
