@@ -17,6 +17,7 @@ from hydrant.domain.records import encode
 from hydrant.domain.transcript import ToolCall, ToolSpec
 
 SHOWN = 5
+_NAMED = 10  # after those, since words alone can rank the right one too low
 _USE_TOOL = ToolSpec(
     "use_tool",
     "Call a tool that find_tools returned.",
@@ -171,8 +172,10 @@ class Catalogue:
 
     async def find_tools(self, query: str) -> str | Output:
         """Search for more tools, and skills (guides to a kind of task), by what they do."""
-        best = self._current().search(query)[:SHOWN]
-        found = "\n\n".join(map(_described, best))
+        best = self._current().search(query)[: SHOWN + _NAMED]
+        found = "\n\n".join(map(_described, best[:SHOWN]))
+        if others := ", ".join(each.name for each in best[SHOWN:]):
+            found += f"\n\nLesser matches, which a search by name describes: {others}"
         if any(isinstance(each, Tool) and each.given for each in best):
             return Output(found, untrusted=True)
         return found or "No tool matches. Try other words, or use the tools that you have."

@@ -19,6 +19,7 @@ _FILLER = (
 )
 _IGNORED = frozenset(_FILLER.split())
 _WORD = re.compile(r"[^\W_]+")
+_PLAIN = bytes(ord(chr(n).lower()) if n < 128 and chr(n).isalnum() else 32 for n in range(256))
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _IN_NAME = 1.6  # what a word counts there, where one in a description counts 1
 _SYNONYM, _SAME_START = 0.65, 0.6
@@ -52,7 +53,8 @@ class Ranking:
         self._described: dict[str, list[int]] = defaultdict(list)
         self._shapes: list[_Shape] = []
         for at, (name, description) in enumerate(entries):
-            own, told = set(_words(_HUMP.sub(" ", name))), _words(description[:_DESCRIPTION_CHARACTERS])
+            own = set(_words(name if name.islower() else _HUMP.sub(" ", name)))
+            told = _words(description[:_DESCRIPTION_CHARACTERS])
             for word in own:
                 self._named[word].append(at)
             for word in told:
@@ -138,8 +140,10 @@ class Ranking:
 
 
 def _words(text: str) -> list[str]:
+    if text.isascii():
+        return text.encode().translate(_PLAIN).decode().split()
     found = _WORD.findall(text.lower())
-    if text.isascii() or "".join(found).isascii():
+    if "".join(found).isascii():
         return found
     from hydrant.domain import words  # slow to import, and English needs none of it
 

@@ -1,7 +1,7 @@
 """Skills on disk: the bundled ones, and the owner's beside the configuration file."""
 
 # Paths are strings here, as `Path` would double the time that many skills add to a cold start.
-# ruff: noqa: PTH
+# ruff: noqa: PTH113, PTH116, PTH119, PTH123, PTH208
 
 import asyncio
 import logging
