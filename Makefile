@@ -19,7 +19,7 @@ demo: .venv/.product
 	$(BIN)/hydrant demo
 
 test: tools
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev .tools/sandbox/.filled
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Each scenario runs against `hydrant serve` and against the stack on ministack, which is deployed once."""
+"""Each scenario runs against `hydrant serve` and against the stack on ministack, which is deployed twice in all."""
 
 import time
 from contextlib import contextmanager
@@ -53,11 +53,21 @@ def served(tmp_path_factory):
 def deployed(tmp_path_factory):
     with staged(Deployed, tmp_path_factory.mktemp("deployed"), int(SchedulerTimers.lateness) + 15) as scene:
         yield scene
+        assert scene.hydrant.refused() == set()
 
 
 @pytest.fixture(params=["served", "deployed"])
 def scene(request):
     return request.getfixturevalue(request.param)
+
+
+def _group(item):
+    """Scenarios mostly wait, above all those that kill workers, so they run as three queues side by side."""
+    scene = item.callspec.params.get("scene") if hasattr(item, "callspec") else None
+    if "deployed" not in (scene, *item.fixturenames):
+        return "served"
+    upsets = ("pipelines", "subagents", "triggers", "schedules", "guarded")
+    return "upset" if item.path.stem.removeprefix("test_") in upsets else "deployed"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -66,6 +76,6 @@ def pytest_collection_modifyitems(items):
     places = [at for at, item in enumerate(items) if item.path.parent.name == "scenarios"]
     ordered = sorted((items[at] for at in places), key=lambda item: item.path.name == "test_scenarios.py")
     for at, item in zip(places, ordered, strict=True):
-        item.add_marker(pytest.mark.xdist_group("scenarios"))
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
         item.add_marker(pytest.mark.timeout(600))
         items[at] = item
