@@ -10,6 +10,7 @@ from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Command, File, Notice, Origin
 from hydrant.domain.records import encode
 from hydrant.plugin import Block, Call, Effect, Intent, Tool
+from hydrant.sessions import orders
 from tests.support.agent import CHAT, OWNER, SESSION, calls, context_and_text, until
 from tests.support.plugged import Plugged
 
@@ -238,6 +239,18 @@ async def test_reminders_and_files_pass_the_guard_of_answers_once(tmp_path):
         await agent.use("attach", caption="good")
         [sent] = [reply for reply in await agent.events(ev.Reply) if reply.files]
     assert (sent.text, sent.files[0].caption) == ("[good]", "")
+
+
+async def test_changed_arguments_are_erased_with_their_turn(tmp_path):
+    async with plugged(tmp_path) as agent:
+        agent.registry.add_hook("before_tool_call", giving({"path": "draft", "copies": 2}))
+        await agent.use("publish", path="draft")
+        assert await agent.events(ev.CallScreened)
+        await orders.place(
+            agent.backend, SESSION, orders.Order("person", "terminal", frozenset(["terminal"]))
+        )
+        await agent.runtime.worker.erase(SESSION)
+        assert not await agent.events(ev.CallScreened)
 
 
 async def test_without_hooks_nothing_more_is_journalled(tmp_path):
