@@ -14,8 +14,8 @@ from msgspec import structs
 from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.commands import ChatCommand, Invocation, respond
 from hydrant.agent.content import Unusable, examine
-from hydrant.agent.context import Call, Output, Services, Wait
-from hydrant.agent.gate import Admitted, Gate
+from hydrant.agent.context import Call, Output, Passed, Services, Wait
+from hydrant.agent.gate import Admitted, Gate, acting
 from hydrant.agent.journal import Journal
 from hydrant.agent.settings import for_chat
 from hydrant.agent.turn import CallState, Turn
@@ -47,19 +47,24 @@ class Calls:
 
     async def run_next(self) -> float | None:
         """Run calls until some finish. If all that can run are waiting, return when to look again."""
-        unfinished = len(self._turn.open_calls)
+        before = self._standing
         admitted = await self._gate.admit()
         if not isinstance(admitted, list):
             await self._gate.remind()
             return admitted
         for group in _groups(admitted):
             await self._run(group)
-            if len(self._turn.open_calls) < unfinished or not group[0].tool.parallel:
+            if self._standing != before or not group[0].tool.parallel:
                 break
-        if len(self._turn.open_calls) < unfinished:
+        if self._standing != before:
             return None
         await self._gate.remind()
         return min(self._next_look(call, call.wait) for call in self._turn.open_calls if call.wait)
+
+    @property
+    def _standing(self) -> list[bool]:
+        """It changes when a call ends or passes its trial."""
+        return [call.passed for call in self._turn.open_calls]
 
     async def cancel_all(self) -> None:
         if self._turn.open_calls:
@@ -69,7 +74,7 @@ class Calls:
 
     async def _cancel(self, call: CallState) -> None:
         try:
-            if call.started and (cancel := self._catalogue.resolve(call.call)[0].cancel):
+            if call.started and (cancel := acting(self._catalogue.resolve(call.call)[0], call).cancel):
                 await cancel(self._context(call))
         except Exception:  # the call is over either way
             log.warning(
@@ -99,7 +104,7 @@ class Calls:
 
     async def _invoke(self, ready: Admitted, sharing: int) -> Wait | None:
         began = time.monotonic()
-        outcome: str | Output | Wait | Exception
+        outcome: str | Output | Wait | Passed | Exception
         try:
             outcome = await ready.tool.run(self._context(ready.state), ready.arguments)
         except BackendError:
@@ -111,6 +116,9 @@ class Calls:
             outcome = ToolError(f"{ready.tool.name} failed unexpectedly ({type(error).__name__}: {error}).")
         if isinstance(outcome, Wait):
             return outcome
+        if isinstance(outcome, Passed):
+            self._journal.record(ev.ToolSaved(ready.state.key, outcome.state, passed=True))
+            return None
         ends_turn = isinstance(outcome, Output) and outcome.ends_turn
         failed = isinstance(outcome, Output) and outcome.failed
         untrusted = not ready.tool.trusted or (isinstance(outcome, Output) and outcome.untrusted)

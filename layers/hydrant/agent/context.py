@@ -1,6 +1,6 @@
 """What a tool, an alarm handler or a sweep is given to work with."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -40,6 +40,8 @@ class Services:
     references: References
     as_written: Config | None = None
     embedder: Callable[[EmbeddingConfig], Awaitable[Embedder]] | None = None  # only the index calls it
+    # Orders texts by their meaning's nearness to a query, given an embedding model.
+    nearest: "Callable[[Call, str, Sequence[str]], Awaitable[list[int]]] | None" = None
     stocked: frozenset[str] = frozenset()  # the kinds of things that this agent has ever stored
     restock: Callable[[str], Awaitable[None]] | None = None  # has this worker see an agent's stored tools
     hooks: NamedHooks = field(default_factory=NamedHooks)
@@ -87,6 +89,13 @@ class Output:
     ends_turn: bool = False  # with no answer, once the step's other calls have ended
     failed: bool = False  # what it ran ended badly, as with an exit code, which is no error of the call
     untrusted: bool = False  # this time it holds outside content, though its tool is trusted
+
+
+@dataclass(frozen=True)
+class Passed:
+    """Returned by a tool's trial. The tool itself is then put to the policy, and starts with this state."""
+
+    state: str
 
 
 @dataclass(frozen=True)

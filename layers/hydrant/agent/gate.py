@@ -220,7 +220,9 @@ class Gate:
     async def _filed(self, approval: str, exhibit: questions.Exhibit) -> File:
         data, blob = exhibit.text.encode(), f"{folder_of(root_of(self._journal.session))}/question-{approval}"
         await self._services.backend.blobs.put(blob, data)
-        return File(exhibit.file_name, "text/plain", blob, len(data), f"Request {approval}")
+        return File(
+            exhibit.file_name, "text/plain", blob, len(data), f"{exhibit.file_name}, for request {approval}"
+        )
 
     async def _settled(self, asked: ev.ApprovalAsked) -> bool:
         approval = await self._approvals.find(asked.approval)

@@ -3,12 +3,21 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydrant.domain.inbox import Button
 from hydrant.domain.records import encode
 
 MAX_CHARACTERS = 24_000
+MESSAGE_CHARACTERS = 1900  # what every chat takes in one message
+
+
+class Exhibit(NamedTuple):
+    """A call that is not fit for one line. Its tool keeps the text legible, and its length within reason."""
+
+    title: str
+    text: str
+    file_name: str  # for a chat that would cut the text into pieces
 
 
 def shown(tool: str, arguments: Mapping[str, Any]) -> str:

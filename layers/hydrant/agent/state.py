@@ -357,6 +357,8 @@ class State:
                 call.started = True
             case ev.ToolSaved() if call := self._open_call(event.call):
                 call.saved = event.state
+                if event.passed:
+                    call.passed, call.started, call.approved, call.wait = True, False, False, None
             case ev.ToolWaiting() if call := self._open_call(event.call):
                 call.wait, call.waiting_since = event, entry.at
             case ev.Steered() if waiting := self.queue.pop(event.message, None):

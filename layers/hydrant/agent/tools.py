@@ -9,13 +9,14 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from hydrant.agent.context import Call, Output, Services, Wait
+from hydrant.agent.context import Call, Output, Passed, Services, Wait
+from hydrant.agent.questions import Exhibit
 from hydrant.domain.errors import QuotingError, ToolError
 from hydrant.domain.inbox import Message
 from hydrant.domain.scopes import scope
 from hydrant.domain.transcript import ToolSpec
 
-ToolFunction = Callable[..., Awaitable[str | Output | Wait]]
+ToolFunction = Callable[..., Awaitable[str | Output | Wait | Passed]]
 
 
 class Effect(StrEnum):
@@ -55,6 +56,11 @@ class Tool:
     # Takes the services, the agent and the arguments, and raises `ToolError` if the call is bound to fail,
     # so that nobody is asked about it.
     check: Callable[[Services, str, dict[str, Any]], Awaitable[None]] | None = None
+    # Runs first, with the same arguments and its own policy. Unless it returns `Passed`, its result is the
+    # call's, and nobody is asked about this tool.
+    trial: "Tool | None" = None
+    # Takes the arguments and the call's state, and words a request for approval of this call alone.
+    show: Callable[[dict[str, Any], str], Exhibit] | None = None
     # Safe to run again after a crash. Otherwise the model is told that the outcome is unknown.
     repeatable: bool = False
     # Runs at the same time as its parallel neighbours, and its waiting holds up no later call.
@@ -111,7 +117,7 @@ class Tool:
         scopes = () if intent.always_asks else scopes
         return replace(intent, scopes=scopes, owners_only=intent.owners_only or self.owners_only)
 
-    async def run(self, call: Call, arguments: dict[str, Any]) -> str | Output | Wait:
+    async def run(self, call: Call, arguments: dict[str, Any]) -> str | Output | Wait | Passed:
         if self.given:
             return await self.function(call, arguments)
         context = [call] if Call in self._hints.values() else []

@@ -15,6 +15,7 @@ class CallState:
     key: str
     call: ToolCall
     started: bool = False
+    passed: bool = False  # its tool's trial
     screened: bool = False
     amended: str = ""  # the arguments that a guard gave it
     approved: bool = False

@@ -105,6 +105,7 @@ class ToolSaved(Record, frozen=True, tag="tool_saved"):
 
     call: str
     state: str
+    passed: bool = False  # its trial is over, and the tool itself is yet to be admitted
 
 
 class ToolWaiting(Record, frozen=True, tag="tool_waiting"):
