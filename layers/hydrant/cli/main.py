@@ -28,6 +28,7 @@ _COMMANDS = {
     "triggers": "Add, list and remove the webhooks that start a task.",
     "mcp": "Add, list and remove MCP servers.",
     "skills": "List, add, install and remove skills.",
+    "tools": "List, roll back and delete self-made tools.",
     "keys": "Create, list and remove API keys.",
     "memory": "List, search, add and forget memories.",
     "schedules": "List, add and change reminders and scheduled tasks.",

@@ -8,7 +8,7 @@ from hydrant.agent.catalogue import Catalogue
 from hydrant.agent.context import Services
 from hydrant.agent.loop import Loop
 from hydrant.agent.media import Desk
-from hydrant.agent.registry import Registry
+from hydrant.agent.registry import Registry, late
 from hydrant.agent.requesting import Listener
 from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.references import References
@@ -54,6 +54,7 @@ BUILT_IN = (
     "hydrant.features.schedules",
     "hydrant.features.secrets",
     "hydrant.features.skills",
+    "hydrant.features.selfmade",
     "hydrant.features.persona",
     "hydrant.features.learning",
     "hydrant.features.check",
@@ -105,6 +106,7 @@ class Runtime:
             self.alarms,
             references,
             embedder=self._embedder,
+            nearest=late("hydrant.features.skills.meaning", "nearest"),
             hooks=self.registry.named_hooks,
         )
         catalogue = Catalogue(self.registry.tools, self.registry.sources)

@@ -22,7 +22,10 @@ def register(registry: Registry) -> None:
         ),
         ChatCommand("status", "", "Show the model, the settings and what is running", overview.status),
         ChatCommand(
-            "tools", "", "List the tools and what each needs", partial(overview.tools, registry.tools)
+            "tools",
+            "[list|show|diff|rollback|disable|enable|delete NAME]",
+            "List the tools and what each needs",
+            partial(tools, registry),
         ),
         ChatCommand("stop", "", "Stop what is running or waiting here", stop),
         ChatCommand("retry", "", "Run your last request again", retry),
@@ -35,6 +38,13 @@ def register(registry: Registry) -> None:
         ),
     ):
         registry.add_command(command)
+
+
+async def tools(registry: Registry, invocation: Invocation) -> str | Response:
+    self_made = registry.subcommands.get("tools")
+    if self_made and invocation.request.text.strip():
+        return await self_made(invocation, invocation.request.text)
+    return await overview.tools(registry.tools, invocation)
 
 
 async def stop(invocation: Invocation) -> Response:
