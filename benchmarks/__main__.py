@@ -57,7 +57,9 @@ PARTS: dict[str, Callable[..., Iterable[Row]]] = {
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
     help="A virtual environment with nanobot-ai, to run beside Hydrant.",
 )
-@click.option("--embeddings", metavar="URL", help="Where all-MiniLM-L6-v2 is served, for `retrieval`.")
+@click.option(
+    "--embeddings", metavar="URL", help="Where all-MiniLM-L6-v2 is served, for `retrieval` and `find-tools`."
+)
 @click.option(
     "--locomo",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -71,7 +73,10 @@ def main(parts: tuple[str, ...], peer: Path | None, embeddings: str | None, loco
     os.environ.update(environment.scrub(os.environ))
     click.echo(f"{machine()}\n\n{HEADER}")
     quality = partial(retrieval.measure_quality, embeddings=embeddings, conversations=locomo)
-    measures = PARTS | {"retrieval": quality}
+    measures = PARTS | {
+        "retrieval": quality,
+        "find-tools": partial(catalogue.measure_quality, embeddings=embeddings),
+    }
     for part in parts or PARTS:
         with tempfile.TemporaryDirectory(prefix="hydrant-bench-") as name, InstantModel() as model:
             ours = Hydrant(Path(name, "hydrant"), model)

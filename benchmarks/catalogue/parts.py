@@ -10,6 +10,7 @@ from benchmarks.agents import Agent, Hydrant
 from benchmarks.catalogue import contents, quality, stocking
 from benchmarks.report import Row, alternating
 from hydrant.config.discovery import FILE_NAME
+from hydrant.config.embeddings import EmbeddingConfig
 from hydrant.config.reader import read_config
 from hydrant.wiring.local import Local
 
@@ -30,13 +31,17 @@ def measure_speed(ours: Hydrant, _: Agent | None) -> Iterator[Row]:
             yield Row(f"{what}, 500 tools and 200 skills {place}", "ms", [time, bare], "none", most_ratio=1.1)
 
 
-def measure_quality(*_: object) -> Iterator[Row]:
-    catalogue = quality.large_catalogue()
-    for name, title in (("queries", "tuned on"), ("held_out", "held out")):
-        queries = contents.queries(name)
-        for among, place in ((5, "in the top five"), (1, "first")):
-            share = 100 - 100 * len(quality.missed(catalogue, queries, among)) / len(queries)
-            yield Row(f"`find_tools`, right one {place}: {len(queries)} queries {title}", "%", [share])
+def measure_quality(ours: Hydrant, _: Agent | None, embeddings: str | None = None) -> Iterator[Row]:
+    models: dict[str, EmbeddingConfig | None] = {"by words": None}
+    if embeddings:
+        models["with MiniLM"] = EmbeddingConfig("openai-compatible", "all-MiniLM-L6-v2", embeddings, price=0)
+    for way, model in models.items():
+        for name, title in (("queries", "tuned on"), ("held_out", "held out")):
+            places = asyncio.run(quality.places(ours.home, model, contents.queries(name)))
+            for among in (1, 5, 15):
+                found = sum(place < among for place in places)
+                measure = f"`find_tools` {way}, {title}: in the top {among} ({found} of {len(places)})"
+                yield Row(measure, "%", [100 * found / len(places)])
 
 
 async def _stocked(ours: Hydrant, place: str) -> Hydrant:

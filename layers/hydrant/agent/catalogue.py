@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import msgspec
 
 from hydrant.agent import repair
-from hydrant.agent.context import Output
-from hydrant.agent.ranking import Ranking
+from hydrant.agent.context import Call, Output
+from hydrant.agent.ranking import Ranking, as_prose, fused
 from hydrant.agent.tools import Effect, Tool
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import encode
@@ -143,6 +143,16 @@ class Catalogue:
         """The best first."""
         return self._current().search(query)
 
+    async def find(self, call: Call, query: str) -> list[Tool | Skill]:
+        """As `search`, and by meaning too where there is an embedding model. Hints never wait for one."""
+        index, query = self._current(), query[:_QUERY_CHARACTERS]
+        if not (call.services.config.embeddings and call.services.nearest and query.strip()):
+            return index.search(query)
+        texts = [as_prose(each.name, each.description) for each in index.entries]
+        by_meaning, by_words = await call.services.nearest(call, query, texts), index.ranking.search(query)
+        found = [index.entries[at] for at in fused(by_words, by_meaning)]
+        return sorted(found, key=lambda each: each.name != query.strip())
+
     def _named(self, name: str) -> Tool:
         if tool := self._fixed.get(name) or self._current().tools.get(name):
             return tool
@@ -170,9 +180,9 @@ class Catalogue:
         skills = asked or [each.name for each in found if isinstance(each, Skill)][:2]
         return tools[:3] + [f'use_skill(name="{name}")' for name in skills]
 
-    async def find_tools(self, query: str) -> str | Output:
+    async def find_tools(self, call: Call, query: str) -> str | Output:
         """Search for more tools, and skills (guides to a kind of task), by what they do."""
-        best = self._current().search(query)[: SHOWN + _NAMED]
+        best = (await self.find(call, query))[: SHOWN + _NAMED]
         found = "\n\n".join(map(_described, best[:SHOWN]))
         if others := ", ".join(each.name for each in best[SHOWN:]):
             found += f"\n\nLesser matches, which a search by name describes: {others}"
@@ -194,14 +204,14 @@ class Catalogue:
 class _Index:
     def __init__(self, tools: Mapping[str, Tool], skills: Mapping[str, Skill]) -> None:
         self.tools, self.skills = tools, skills
-        self._entries: list[Tool | Skill] = [*tools.values(), *(s for s in skills.values() if not s.manual)]
+        self.entries: list[Tool | Skill] = [*tools.values(), *(s for s in skills.values() if not s.manual)]
 
     def search(self, query: str, *, loosely: bool = True) -> list[Tool | Skill]:
-        return [self._entries[at] for at in self._ranking.search(query[:_QUERY_CHARACTERS], loosely=loosely)]
+        return [self.entries[at] for at in self.ranking.search(query[:_QUERY_CHARACTERS], loosely=loosely)]
 
     @cached_property
-    def _ranking(self) -> Ranking:
-        return Ranking([(entry.name, entry.description) for entry in self._entries])
+    def ranking(self) -> Ranking:
+        return Ranking([(entry.name, entry.description) for entry in self.entries])
 
 
 def _used(written: str, notes: list[str]) -> tuple[str, str]:

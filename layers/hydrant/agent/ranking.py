@@ -27,6 +27,7 @@ _START = 4  # letters, from which one word may be the start of another
 _WHOLE_NAME = 2.5  # for a name of which the query leaves no word out
 _TOGETHER = 0.6  # the power of the number of the query's words that an entry has
 _IN_OPENING, _OPENING_WORDS = 1.3, 4  # a description starts with what matters most
+_MEANING, _LEVELLING = 1.5, 3  # in fusing: its weight beside that of words, and what is added to each rank
 _USUAL_WORDS = 15  # past these, a description's words count less
 _DESCRIPTION_CHARACTERS = 1024
 
@@ -137,6 +138,19 @@ class Ranking:
             named = {at: (_IN_NAME, True) for word in forms for at in self._named.get(word, ())}
             self._matches[stem] = told | named
         return self._matches[stem]
+
+
+def as_prose(name: str, description: str) -> str:
+    """For an embedding model."""
+    return f"{' '.join(_WORD.findall(_HUMP.sub(' ', name)))}: {description[:_DESCRIPTION_CHARACTERS]}"
+
+
+def fused(by_words: Sequence[int], by_meaning: Sequence[int]) -> list[int]:
+    scores: dict[int, float] = defaultdict(float)
+    for weight, order in ((1, by_words), (_MEANING, by_meaning)):
+        for rank, at in enumerate(order):
+            scores[at] += weight / (_LEVELLING + rank)
+    return sorted(scores, key=lambda at: -scores[at])
 
 
 def _words(text: str) -> list[str]:

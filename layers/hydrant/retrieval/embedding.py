@@ -51,20 +51,27 @@ class Embedding:
         self.store = Store(services.backend.table, services.backend.blobs, self.model)
 
     async def probe(self, seen: Sequence[Head], text: str) -> Probe | None:
-        if not self._config or self._is_resting:
+        if not self._config or self.is_resting:
             return None
         usable = any(head.unembedded(self.model) < head.count for head in seen)
-        agent, texts = seen[0].contents.scope.agent, [self._config.query_prefix + text]
         try:
             await asyncio.gather(*(self._nudge(head) for head in seen if head.unembedded(self.model)))
-            return Probe((await self._call(agent, texts, _WAIT_SECONDS))[0]) if usable else None
+            return await self.probe_for(seen[0].contents.scope.agent, text) if usable else None
         except HydrantError as error:
             log.warning("Searching by words alone, as the embedding model failed: %s", error)
             return None
 
+    async def probe_for(self, agent: str, text: str) -> Probe:
+        assert self._config
+        return Probe((await self._call(agent, [self._config.query_prefix + text], _WAIT_SECONDS))[0])
+
+    async def vectors_for(self, agent: str, texts: Sequence[str], seconds: float) -> list[bytes]:
+        """Of up to `MAX_TEXTS` texts that are kept outside the index."""
+        return await self._vectors(agent, [self._text(Passage("", text, 0)) for text in texts], seconds)
+
     async def follow(self, head: Head) -> None:
         """After a write. A few vectors are made at once, and more than that in the background."""
-        if not self._config or self._is_resting or not (lacking := head.unembedded(self.model)):
+        if not self._config or self.is_resting or not (lacking := head.unembedded(self.model)):
             return
         try:
             if lacking > _AT_ONCE and self._services.backend.is_served():
@@ -104,7 +111,7 @@ class Embedding:
         return await self.store.change(scope, touches, edit)
 
     @property
-    def _is_resting(self) -> bool:
+    def is_resting(self) -> bool:
         return time.monotonic() < _resting.get(self.model, 0)
 
     async def _lacking(self, head: Head) -> tuple[str, list[Passage]]:

@@ -133,6 +133,11 @@ async def remove_all(backend: Backend, agent: str) -> None:
         await backend.blobs.delete(key)
 
 
+def vectors_key(agent: str) -> str:
+    """Of the catalogue's vectors, which go with the agent as its skills do."""
+    return f"{_folder(agent)}/vectors"
+
+
 def _document(table: Table, agent: str) -> Document[Listing]:
     return Document(table, _key(agent), Listing, agent)
 
