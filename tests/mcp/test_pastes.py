@@ -99,8 +99,9 @@ def test_a_bad_paste_is_refused_without_quoting_it(text, why):
     assert "hunter22" not in str(refusal.value)
 
 
-def test_a_question_about_a_paste_with_no_secret_is_a_message():
-    assert isinstance(parse(Message("1", f"What does this do? {WHOLE}", "terminal")), Message)
+@pytest.mark.parametrize("paste", [WHOLE, WHOLE[:-2], WHOLE[:-3] + ', "env": {"KEY": "<YOUR_KEY>"}}}}'])
+def test_a_question_about_a_paste_with_no_secret_is_a_message(paste):
+    assert isinstance(parse(Message("1", f"What does this do? {paste}", "terminal")), Message)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,9 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from hydrant.features.mcp import apart, book, holding, lines
 from hydrant.sandbox import lifecycle
 from tests.support.agent import SESSION
 from tests.support.environment import ROOT, clean_env
@@ -14,6 +17,7 @@ HERE = Path(__file__).parent
 MODULES = ROOT / ".tools" / "mcp" / "node_modules"
 EVERYTHING = "@modelcontextprotocol/server-everything/dist/index.js"
 FILESYSTEM = "@modelcontextprotocol/server-filesystem/dist/index.js"
+OTHER = "main:named:other"
 KEY = "k3y-0f-the-5erver-9f8e7d6c5b4a"
 
 
@@ -43,6 +47,12 @@ async def try_everything(owner):
     assert "Name: Ada" in await owner.use("all__trigger-elicitation-request", _answers=[{"name": "Ada"}])
 
 
+async def try_state(owner):
+    """The server keeps this switch for each of its sessions."""
+    for session, now in ((SESSION, "Started"), (OTHER, "Started"), (SESSION, "Stopped")):
+        assert (await owner.use("all__toggle-simulated-logging", session)).startswith(now)
+
+
 async def try_files(owner, folder):
     await owner.use("files__write_file", path=f"{folder}/note.txt", content="grüße")
     assert await owner.use("files__read_text_file", path=f"{folder}/note.txt") == "grüße"
@@ -63,7 +73,13 @@ async def test_they_work_on_stdio_and_one_with_a_secret_has_a_sandbox_of_its_own
         seen = await owner.use("shell", command="cat note.txt; cat /proc/[0-9]*/cmdline | tr '\\0' ' '")
         assert "grüße" in seen and "server-filesystem" in seen and "server-everything" not in seen
         assert len(await lifecycle.every(owner.runtime.services)) == 2
+        await try_state(owner)
+        (theirs,) = await apart.of_caller(owner.backend.table, OTHER)
+        assert await lifecycle.find(owner.runtime.services, theirs)
+        await holding.forget_session(owner.runtime.services, OTHER)
+        assert not await lifecycle.find(owner.runtime.services, theirs)
         await owner.say("/mcp remove all")
+        assert not await apart.of_server(owner.backend.table, "main", "all")
         assert [each.root for each in await lifecycle.every(owner.runtime.services)] == [SESSION]
         assert await owner.backend.secrets.names() == []
     assert KEY.encode() not in on_disk(tmp_path)
@@ -81,5 +97,10 @@ async def test_they_work_over_http(tmp_path):
             said = await owner.add(**{name: {"url": url, "private": True} for name, url in urls.items()})
             assert said.count("is connected") == 3 and "Left out" not in said, said
             await try_everything(owner)
+            await try_state(owner)
+            entry = await book.find(table := owner.backend.table, "main", "all")
+            line = await lines.take(table, OTHER, entry)
+            await lines.keep(table, OTHER, entry, replace(line, session="forgotten"))
+            assert (await owner.use("all__toggle-simulated-logging", OTHER)).startswith("Started")
             await try_files(owner, folder)
             assert await owner.use("old__echo", message="hi") == "Echo: hi"

@@ -23,9 +23,9 @@ def _obey(request):
 
 
 class Owner(Agent):
-    async def say(self, text, session=SESSION, role="owner", **fields):
+    async def say(self, text, session=SESSION, role="owner", grants=(), **fields):
         """Nobody can be asked, so a call that needs approval says so."""
-        rights = Rights(role, can_approve=False)
+        rights = Rights(role, grants=grants, can_approve=False)
         message = Message(secrets.token_hex(8), text, "terminal", None, rights, **fields)
         await Door(self.runtime.inbox, self.backend.secrets).enter(session, message)
         return (await self.reply(message.id, session)).text

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -30,6 +31,7 @@ _REFERENCE = re.compile(
     r"\$\{(?:env:|input:)?([A-Za-z_][\w-]*+)\}|\A(?:env:|secret:|\$)([A-Z_][A-Z0-9_]*+)\Z"
 )
 _UNFILLED = re.compile(r"(?i)\A(?:<[^<>]*>|(?:\S{0,5}[-_])?your[-_ ].*)\Z")
+_FLAG = re.compile(r"--?[\w-]+")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _USUAL_HEADER = re.compile(r"(?i)accept.*|content-type|user-agent")
 _SETTING = re.compile(r"(?<![\w-])(?P<name>[\w-]++)(?:=(?P<short>[^&\s]++)|: ?(?!//)(?P<long>\S.*))")
@@ -37,6 +39,7 @@ _PASSWORD = re.compile(r"(?<=://)(?P<user>[^/:@\s]*+:)?(?P<password>[^/\s]+)(?=@
 _RANDOM = re.compile(
     r"(?<![\w+-])(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])(?=[\w+-]*[^\W_]{12})[\w+-]{20,}+=*", re.ASCII
 )
+_PAIR = re.compile(r'"([\w-]{1,64})"\s*+:\s*+"((?:[^"\\]|\\.)*+)"?|"((?:[^"\\]|\\.)*+)"')
 
 
 class Paste(msgspec.Struct):
@@ -69,6 +72,16 @@ def read(text: str, prefix: str) -> Paste:
     if len(paste.values) > MAX_SECRETS:
         raise HydrantError(f"That holds more than {MAX_SECRETS} secrets. Add fewer servers at once.")
     return paste
+
+
+def holds_key(text: str) -> bool:
+    """For a paste that `read` refuses, whose texts are then taken one by one."""
+    sieve, flag = _Sieve("", values := dict[str, str]()), ""
+    for name, value, item in _PAIR.findall(text[:MAX_CHARACTERS].translate(_STRAIGHT)):
+        with suppress(HydrantError):  # as for an example's key
+            sieve.value(name or flag, value or item)
+        flag = item if _FLAG.fullmatch(item) else ""
+    return bool(values)
 
 
 def _described(text: str) -> Json:
@@ -149,24 +162,24 @@ class _Sieve:
         self._secrets: dict[str, str] = {}
 
     def sifted(self, server: McpServer) -> McpServer:
-        flags = (each if re.fullmatch(r"--?[\w-]+", each) else "" for each in ("", *server.args))
+        flags = (each if _FLAG.fullmatch(each) else "" for each in ("", *server.args))
         oauth = server.oauth
         if oauth and oauth.client_secret:
             oauth = msgspec.structs.replace(oauth, client_secret=self._stored(oauth.client_secret))
         return msgspec.structs.replace(
             server,
-            url=server.url and self._value("", server.url),
+            url=server.url and self.value("", server.url),
             headers={
-                name: self._value(name, value, not _USUAL_HEADER.fullmatch(name))
+                name: self.value(name, value, not _USUAL_HEADER.fullmatch(name))
                 for name, value in server.headers.items()
             },
-            args=tuple(map(self._value, flags, server.args)),
-            env={name: self._value(name, value) for name, value in server.env.items()},
+            args=tuple(map(self.value, flags, server.args)),
+            env={name: self.value(name, value) for name, value in server.env.items()},
             oauth=oauth,
             secrets=self._secrets,
         )
 
-    def _value(self, name: str, text: str, surely: bool = False) -> str:
+    def value(self, name: str, text: str, surely: bool = False) -> str:
         text = text.strip()
         text = _REFERENCE.sub(lambda found: f"${{{(found[1] or found[2]).replace('-', '_')}}}", text)
         is_next_flag = name.startswith("-") and text.startswith("-")

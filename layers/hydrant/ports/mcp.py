@@ -14,6 +14,14 @@ MAX_TOOLS = 1000
 MAX_PAGES = 100
 
 
+class Line(Record, frozen=True):
+    """A session of the older protocol over HTTP."""
+
+    session: str
+    protocol: str
+    capabilities: tuple[str, ...]
+
+
 class Order(Record, frozen=True):
     """With no method, it only asks what the server offers."""
 
@@ -21,6 +29,7 @@ class Order(Record, frozen=True):
     params: dict[str, Any] = {}  # noqa: RUF012
     expect: str = ""  # a tool is only called while it has this fingerprint
     answers: tuple[dict[str, Any], ...] = ()  # to the server's questions, in their order
+    line: Line | None = None  # to go on with, if the server still has it
 
 
 class Answer(Record, frozen=True):
@@ -32,6 +41,7 @@ class Answer(Record, frozen=True):
     refusal: str = ""  # the server's own error
     fault: str = ""  # why there is no word from it
     sent: bool = False  # the order may have reached it
+    line: Line | None = None  # left open for the next order
 
 
 def fingerprint(tool: Any) -> str:

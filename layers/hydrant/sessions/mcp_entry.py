@@ -15,11 +15,21 @@ CALLBACK = "/mcp/callback"
 CLIENT = "/mcp/client.json"
 # Where a sign-in ends if there is no public URL. `hydrant mcp` listens there, and in a chat the owner pastes.
 LOOPBACK_PORT = 1456
+# Telegram's clients cut at the last line or word that fits into a message.
+CUT_CHARACTERS, _MESSAGE_CHARACTERS = 3000, 4096
+REST = "/mcp [rest]"  # stands for a later part of a paste that was cut up
 
 _COMMAND = re.compile(r"(?is)[\s\ufeff\u200b`]*+/ ?mcp(?:@\w+)?(?![\w/])[\s:_-]*+(.*)")
 _RETURNED = re.compile(rf"(?:signin\s+)?<?(https?://[^\s?]*{CALLBACK}/\w+\?[^\s>]+)>?")
 _PLAIN = re.compile(r"(?i)(?:(?:list|toggle|reconnect|remove|allow|signin|help)(?:\s+[\w-]{1,24}){0,2})?")
-_UNASKED = "unasked"
+_SERVERS = re.compile(r"""mcpServers["'\u201d]?\s*:\s*\{""")
+_UNASKED, _CUT = "[unasked]", "[cut]"
+_TOO_LONG = "A paste must fit into one message. Give a longer one to `hydrant mcp add`."
+_REFUSALS = {
+    _UNASKED: "It holds a key, so no model saw it. To add the server, put /mcp add before it.",
+    _CUT: f"It is cut short and may hold a key, so no model saw it. {_TOO_LONG}",
+    REST.split()[1]: f"That seems the rest of a paste that may hold a key, so no model saw it. {_TOO_LONG}",
+}
 
 
 def command_in(text: str) -> str | None:
@@ -28,14 +38,19 @@ def command_in(text: str) -> str | None:
         return found[1].strip()
     if _RETURNED.fullmatch(text.strip()):
         return text.strip()
-    if "mcpServers" not in text:
+    if "mcpServers" not in text and '"servers"' not in text:
         return None
     from hydrant.config import mcp_pastes
 
     try:
         return _UNASKED if mcp_pastes.read(text, "").values else None
     except HydrantError:
-        return None
+        if not (start := _SERVERS.search(text)):
+            return None
+    paste = text[start.end() - 1 :]
+    if CUT_CHARACTERS <= len(text) <= _MESSAGE_CHARACTERS and paste.count("{") > paste.count("}"):
+        return _CUT
+    return _UNASKED if mcp_pastes.holds_key(paste.partition("```")[0]) else None
 
 
 def may_hold_secret(text: str) -> bool:
@@ -46,8 +61,8 @@ async def store(inbox: Inbox, secrets: Secrets, session: str, message: Message, 
     """`adding JSON`, `returned SECRET`, or `refused` and a reason. Nobody can type these past the door."""
     if message.rights.role != "owner" or message.shared or message.dry_run:
         return "refused This is a dry run." if message.dry_run else "refused"
-    if text == _UNASKED:
-        return "refused It holds a key, so no model saw it. To add the server, put /mcp add before it."
+    if text in _REFUSALS:
+        return f"refused {_REFUSALS[text]}"
     prefix = mcp_secret(agent_of(session), f"{derived_id(session, message.id)[:12]}-")
     try:
         fate, values = _sifted(text, prefix)

@@ -15,7 +15,7 @@ from hydrant.channels.telegram.updates import Incoming, Place, Press, Stopped, U
 from hydrant.domain.inbox import Address, Message
 from hydrant.features.access import migration
 from hydrant.features.access.admission import Admission, Answered
-from hydrant.sessions import keys
+from hydrant.sessions import cut_pastes, keys, mcp_entry
 from hydrant.sessions.door import holds_secret, parse
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,11 @@ async def _written(
         and await ingress.inbox.has(_session(admission, to), incoming.album_id(back=1))
     ):
         return _TAKEN
+    session = _session(admission, to)
+    if is_rest := await cut_pastes.is_rest(ingress.table, session, incoming.text, incoming.date):
+        message = Message(update.id, mcp_entry.REST, message.sender, to, shared=message.shared)
     answered = await _take(admission, message, to, incoming) if incoming.person else None
+    await cut_pastes.note(ingress.table, session, incoming.text, incoming.date, is_rest)
     if holds_secret(parse(message)) and not (answered and answered.optional and incoming.is_shared):
         return Answer(
             {"method": "deleteMessage", "chat_id": incoming.chat.id, "message_id": incoming.message_id}

@@ -13,6 +13,7 @@ from hydrant.domain.inbox import Address, Attachment, Command, Message
 from hydrant.domain.sessions import derived_id
 from hydrant.features.access.entries import SHARED_SENDERS
 from hydrant.sessions.door import holds_secret, parse
+from hydrant.sessions.mcp_entry import CUT_CHARACTERS
 
 # What Telegram is asked to send. Any other kind of update is ignored.
 KINDS = ("message", "callback_query", "stopped_message_generation")
@@ -20,8 +21,6 @@ KINDS = ("message", "callback_query", "stopped_message_generation")
 _ANY_BOT = r"\w{1,29}bot"
 # Nothing marks the last part of an album, of a batch of forwards or of a text that the client cut up.
 _NEXT_PART_SECONDS = 1.5
-# Clients cut at the last line or word that fits into 4,096.
-_CUT_CHARACTERS = 3000
 
 
 class Update(Struct, frozen=True):
@@ -159,6 +158,7 @@ class Incoming(Place, frozen=True, kw_only=True):
     reply_to_message: dict[str, Any] | None = None
     external_reply: dict[str, Any] | None = None
     quote: _Excerpt | None = None
+    date: int = 0
     media_group_id: str = ""
     migrate_to_chat_id: int = 0
     migrate_from_chat_id: int = 0
@@ -210,7 +210,7 @@ class Incoming(Place, frozen=True, kw_only=True):
             text, attachments = written.told(text, own.note), own.attachments + theirs
         if not text:
             return None
-        is_part = self.media_group_id or self.forward_origin or len(typed) >= _CUT_CHARACTERS
+        is_part = self.media_group_id or self.forward_origin or len(typed) >= CUT_CHARACTERS
         return replace(
             message,
             id=self.album_id() if self.media_group_id else update.id,

@@ -9,7 +9,7 @@ from hydrant.agent.context import Services
 from hydrant.agent.hooks import Moment
 from hydrant.agent.registry import Holding, Registry, late
 from hydrant.agent.shelves import Stored
-from hydrant.agent.tools import Effect, Tool
+from hydrant.agent.tools import Effect, Intent, Tool
 from hydrant.domain.records import encode
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.ports.backend import Backend
@@ -20,7 +20,7 @@ USAGE = "[list|add JSON|VERB NAME]"
 CONNECT_ALARM = "mcp.connect"
 REFRESH_ALARM = "mcp.refresh"
 STOCK = "mcp."
-# How a stored tool's data starts.
+# A stored tool's data is `WAY:MARK SCOPE`, or the last of these alone.
 HTTP, STDIO, STAND_IN = "http", "stdio", "stand-in"
 
 Remotes = Callable[[Backend], Remote]
@@ -64,12 +64,15 @@ _refine = late(f"{__name__}.bridge", "refine")
 
 def _build(run: Any, server: str, stored: Stored) -> Tool:
     function = partial(run, server, stored)
+    scope = stored.data.partition(" ")[2]
+    assess = (lambda **_: Intent(Effect.OUTSIDE, (scope,))) if scope else None
     if stored.data.startswith(HTTP):
-        return Tool(function, Effect.OUTSIDE, given=stored.spec)
+        return Tool(function, Effect.OUTSIDE, assess=assess, given=stored.spec)
     # A sandbox's runner never runs a job twice, so such a call can be taken up again.
     return Tool(
         function,
         Effect.WORKSPACE if stored.data == STAND_IN else Effect.OUTSIDE,
+        assess=assess,
         refine=partial(_refine, server),
         repeatable=True,
         cancel=partial(_cancel, server),

@@ -1,6 +1,6 @@
 """The servers of each agent. One row holds a server, and is written together with its stored tools."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -13,12 +13,11 @@ from hydrant.agent.shelves import Stored
 from hydrant.config.mcp import McpServer
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.records import Record, encode, stamp
-from hydrant.domain.sessions import agent_of, chat_session, derived_id
-from hydrant.features.mcp import KIND
+from hydrant.domain.sessions import agent_of, derived_id
+from hydrant.features.mcp import KIND, apart
 from hydrant.ports.mcp import token_partition
 from hydrant.ports.table import MAX_ROW_BYTES, ConditionFailed, Delete, Equals, Key, Missing, Put, Table
-from hydrant.sandbox import lifecycle
-from hydrant.sessions import mcp_signins, orders
+from hydrant.sessions import mcp_signins
 
 MAX_SERVERS = 50
 _PARTITION = "mcp"
@@ -30,15 +29,18 @@ class Known(Record, frozen=True):
     mark: str
     reads: bool = False  # the server says that it changes nothing
     asks: bool = False  # it has put a question
+    revised: bool = False  # it has come or changed since the server's first list
+
+    def scope(self, name: str) -> str:
+        """A schedule, a key or a task holds scopes that nothing here can revoke, so a change renames it."""
+        return f"tool:{name}.{derived_id(self.mark)[:20]}" if self.revised else f"tool:{name}"
 
 
 class Entry(Record, frozen=True):
     agent: str
     name: str
     life: str  # tells it from an earlier server of the same name
-    added: McpServer | None = (
-        None  # None: it is in hydrant.yaml, which may hold values that are not for a row
-    )
+    added: McpServer | None = None  # None: it is in hydrant.yaml, whose values are not for a row
     by: str = ""
     session: str = ""
     signer: str = ""
@@ -49,21 +51,16 @@ class Entry(Record, frozen=True):
     dropped: tuple[str, ...] = ()
     trouble: str = ""
     listing: str = ""  # a digest of all that it offered
-    apart: bool = False  # it runs in a sandbox of its own
+    apart: bool = False  # it runs in sandboxes of its own
 
     @property
-    def own_sandbox(self) -> str:
-        """The session that stands for a server with a secret. No model ever runs a command there."""
-        return chat_session(self.agent, "mcp", self.name, self.life[:12])
-
-    @property
-    def reading(self) -> list[str]:
-        return sorted(name for name, known in self.tools.items() if known.reads)
+    def reading(self) -> dict[str, Known]:
+        return {name: known for name, known in sorted(self.tools.items()) if known.reads}
 
     @property
     def offer(self) -> str:
         """Names the read-only tools as they are now."""
-        return derived_id(self.life, *(name + self.tools[name].mark for name in self.reading))[:8]
+        return derived_id(self.life, *(name + known.mark for name, known in self.reading.items()))[:8]
 
     def server(self, services: Services) -> McpServer | None:
         return self.added or services.config.agent(self.agent).mcp.get(self.name)
@@ -93,20 +90,21 @@ async def change(services: Services, agent: str, name: str, edit: Edit) -> list[
             return cancelled
         new, tools = edited
         before = old.tools if old else {}
-        changed = [
-            each for each in before if each not in new.tools or new.tools[each].mark != before[each].mark
-        ]
+        changed = {
+            each: was
+            for each, was in before.items()
+            if each not in new.tools or new.tools[each].mark != was.mark
+        }
         if len(data := encode(new)) > MAX_ROW_BYTES - 2000:
             raise HydrantError(f"The list of the tools of {name} is too large to keep.")
         fields = {**stamp(agent), "data": data, "revision": row["revision"] + 1 if row else 1}
         put = Put(key, fields, when=Equals("revision", row["revision"]) if row else Missing())
-        # Before, so that no crash leaves an approval for the new text, and after, for one given meanwhile.
         cancelled += await revoke(table, agent, changed)
         with suppress(ConditionFailed):
             await (
                 table.write(put) if tools is None else shelves.put(services, agent, KIND, name, tools, put)
             )
-            return cancelled + await revoke(table, agent, changed)
+            return cancelled
     raise BackendError(f"The MCP server {name} kept changing.")
 
 
@@ -117,12 +115,12 @@ async def amend(services: Services, entry: Entry, **fields: object) -> None:
     await change(services, entry.agent, entry.name, edit)
 
 
-async def revoke(table: Table, agent: str, tools: Sequence[str]) -> list[str]:
+async def revoke(table: Table, agent: str, tools: Mapping[str, Known]) -> list[str]:
     grants = Grants(table, agent)
     given = await grants.all() if tools else {}
-    revoked = [name for name in tools if f"tool:{name}" in given]
+    revoked = [name for name, known in tools.items() if known.scope(name) in given]
     for name in revoked:
-        await grants.revoke(f"tool:{name}")
+        await grants.revoke(tools[name].scope(name))
     return revoked
 
 
@@ -130,18 +128,12 @@ async def remove(services: Services, entry: Entry) -> None:
     """The row goes last, so that a removal which was cut short can be repeated."""
     backend, agent, name = services.backend, entry.agent, entry.name
     await shelves.put(services, agent, KIND, name, ())
-    await revoke(backend.table, agent, list(entry.tools))
+    await revoke(backend.table, agent, entry.tools)
     await drop_tokens(backend.table, entry)
-    await stop_sandbox(services, entry)
-    if entry.apart:
-        await orders.place(backend, entry.own_sandbox, orders.Order("session", "removal"))
+    for session in await apart.of_server(backend.table, agent, name):
+        await apart.erase(services, session)
     await drop_secrets(services, [entry.added] if entry.added else [])
     await shelves.put(services, agent, KIND, name, (), Delete(_key(agent, name)))
-
-
-async def stop_sandbox(services: Services, entry: Entry) -> None:
-    if sandbox := await lifecycle.find(services, entry.own_sandbox):
-        await lifecycle.discard(services, sandbox)
 
 
 async def drop_tokens(table: Table, entry: Entry) -> None:

@@ -13,7 +13,7 @@ from hydrant.domain.inbox import Message
 from hydrant.domain.records import encode
 from hydrant.domain.redaction import redact
 from hydrant.domain.sessions import agent_of, derived_id
-from hydrant.features.mcp import book, filling
+from hydrant.features.mcp import apart, book, filling
 from hydrant.features.mcp.book import Entry
 from hydrant.ports.mcp import Answer, Order
 from hydrant.sandbox import programs, reach, running
@@ -40,7 +40,10 @@ async def ask(
         f"mcp-{derived_id(entry.life, encode(launch).decode())}",
         encode(line).decode(),
     )
-    finished = await running.run(placed(call, entry), job, patience)
+    call = placed(call, entry)
+    if entry.apart and not call.state:
+        await apart.note(call.services.backend.table, call.session)
+    finished = await running.run(call, job, patience)
     if isinstance(finished, Wait):
         return finished
     try:
@@ -62,9 +65,8 @@ def placed(call: Call, entry: Entry) -> Call:
         call.services, config=replace(config, agents=config.agents | {entry.agent: own})
     )
     request = replace(request, rights=replace(request.rights, project=""))
-    return dataclasses.replace(
-        call, services=services, session=entry.own_sandbox, request=request, key=call.id
-    )
+    session = apart.session_for(call.session, entry.name, entry.life)
+    return dataclasses.replace(call, services=services, session=session, request=request, key=call.id)
 
 
 async def refine(name: str, services: Services, session: str, request: Message, intent: Intent) -> Intent:

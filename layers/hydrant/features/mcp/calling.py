@@ -58,7 +58,7 @@ async def _call(
         f"{name} has changed or gone since it was found, so it was not called. Look again with find_tools."
     )
     # A job that is under way must be collected, whatever has changed since.
-    if not known or (known.mark != stored.data.partition(":")[2] and not call.state):
+    if not known or not (call.state or stored.data.endswith(f":{known.mark} {known.scope(name)}")):
         if call.services.restock:
             await call.services.restock(entry.agent)
         raise ToolError(changed)

@@ -13,7 +13,7 @@ from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Message
 from hydrant.domain.sessions import agent_of, derived_id
 from hydrant.domain.text import counted
-from hydrant.features.mcp import Remotes, book, connecting, filling, is_behind, offers, upkeep, wording
+from hydrant.features.mcp import Remotes, apart, book, connecting, filling, is_behind, offers, upkeep, wording
 from hydrant.features.mcp.book import Entry
 from hydrant.sessions import mcp_signins
 from hydrant.sessions.known_secrets import announce_change
@@ -136,7 +136,8 @@ class _Desk:
         await book.change(self._services, self.agent, entry.name, edit)
         if not off:
             return await self.connect([entry.name])
-        await book.stop_sandbox(self._services, entry)
+        for session in await apart.of_server(self._table, self.agent, entry.name):
+            await apart.stop(self._services, session)
         return f"{entry.name} is off."
 
     async def remove(self, entry: Entry) -> str:
@@ -151,8 +152,8 @@ class _Desk:
             stale = "Its tools have changed since that offer. " * bool(offer)
             text = text or f"{entry.name} has no read-only tool that is not allowed yet."
             return Response(stale + text, buttons=buttons, settles=True, failed=bool(offer))
-        for name in entry.reading:
-            await Grants(self._table, self.agent).add(f"tool:{name}", self._request.person)
+        for name, known in entry.reading.items():
+            await Grants(self._table, self.agent).add(known.scope(name), self._request.person)
         if not (now := await book.find(self._table, self.agent, entry.name)) or now.offer != offer:
             await book.revoke(self._table, self.agent, entry.reading)
             raise HydrantError(f"{entry.name} has just changed. Send /mcp allow {entry.name} again.")

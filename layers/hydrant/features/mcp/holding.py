@@ -7,7 +7,7 @@ import msgspec
 from hydrant.agent.context import Services
 from hydrant.domain.secrets import mcp_secret
 from hydrant.domain.sessions import agent_of, depth_of
-from hydrant.features.mcp import STOCK, book
+from hydrant.features.mcp import STOCK, apart, book, lines
 from hydrant.sessions import mcp_signins, stocks
 
 
@@ -24,9 +24,12 @@ async def export_agent(services: Services, agent: str) -> AsyncIterator[Mapping[
 
 
 async def forget_session(services: Services, session: str) -> None:
+    await lines.forget(services.backend.table, session)
     if depth_of(session):
         return
     await mcp_signins.forget(services.backend.table, lambda each: each.session == session)
+    for own in await apart.of_caller(services.backend.table, session):
+        await apart.erase(services, own)
     for entry in await book.every(services.backend.table, agent_of(session)):
         if entry.session == session:
             await book.amend(services, entry, session="")

@@ -92,8 +92,7 @@ async def publish(services: Services, entry: Entry, answer: Answer, asking: str 
     async def edit(old: Entry | None) -> tuple[Entry, list[Stored]] | None:
         if not old or old.life != entry.life or old.off:
             return None
-        asks = {asking, *(name for name, known in old.tools.items() if known.asks)}
-        known, tools, dropped = await asyncio.to_thread(_offered, old.name, way, answer, asks)
+        known, tools, dropped = await asyncio.to_thread(_offered, old, way, answer, asking)
         notes = (
             *dropped[:_MOST_NOTES],
             *([f"{len(dropped) - _MOST_NOTES} more"] * (len(dropped) > _MOST_NOTES)),
@@ -119,18 +118,22 @@ def _listing(answer: Answer) -> str:
 
 
 def _offered(
-    server: str, way: str, answer: Answer, asks: set[str]
+    old: Entry, way: str, answer: Answer, asking: str
 ) -> tuple[dict[str, Known], list[Stored], list[str]]:
     from hydrant.features.mcp import schemas  # loads a validator
 
+    server = old.name
     known: dict[str, Known] = {}
     stored: list[Stored] = []
 
     def add(name: str, about: Known, description: str, schema: dict[str, Any]) -> None:
-        if name in asks:
+        was = old.tools.get(name)
+        if asks := name == asking or bool(was and was.asks):
             schema["properties"][ANSWERS] = {"type": "array", "items": {"type": "object"}}
-        known[name] = replace(about, asks=name in asks)
-        stored.append(Stored(ToolSpec(name, description, encode(schema).decode()), f"{way}:{about.mark}"))
+        revised = was.revised or was.mark != about.mark if was else bool(old.protocol)
+        known[name] = about = replace(about, asks=asks, revised=revised)
+        spec = ToolSpec(name, description, encode(schema).decode())
+        stored.append(Stored(spec, f"{way}:{about.mark} {about.scope(name)}"))
 
     generic = {name: each for name, each in GENERIC.items() if each.capability in answer.capabilities}
     for name, each in generic.items():

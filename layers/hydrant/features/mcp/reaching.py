@@ -1,11 +1,13 @@
 """Puts an order to a server, wherever that runs, and keeps what it says of its tools."""
 
+from msgspec.structs import replace
+
 from hydrant.agent.context import Call, Services, Wait
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import Message
 from hydrant.domain.redaction import redact
 from hydrant.domain.text import clip
-from hydrant.features.mcp import Remotes, book, bridge, filling, offers
+from hydrant.features.mcp import Remotes, book, bridge, filling, lines, offers
 from hydrant.features.mcp.book import Entry
 from hydrant.ports.mcp import Answer, Link, Order, SignInNeeded
 from hydrant.sessions import mcp_signins
@@ -21,7 +23,12 @@ async def ask(
         raise HydrantError(f"The MCP server {entry.name} is switched off or gone.")
     if server.command:
         return await bridge.ask(call, entry, server, order, patience)
-    return await remotes(services.backend).ask(await filling.endpoint(services, entry, server), order)
+    table, endpoint = services.backend.table, await filling.endpoint(services, entry, server)
+    line = await lines.take(table, call.session, entry) if order.method else None
+    answer = await remotes(services.backend).ask(endpoint, replace(order, line=line))
+    if answer.line:
+        await lines.keep(table, call.session, entry, answer.line)
+    return answer
 
 
 async def connect(

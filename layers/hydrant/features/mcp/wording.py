@@ -22,7 +22,7 @@ def listed(entry: Entry, server: McpServer, granted: set[str]) -> str:
     marks = (
         ["hydrant.yaml"] * (not entry.added) + ["own sandbox"] * entry.apart + ["private"] * server.private
     )
-    allowed = sum(f"tool:{name}" in granted for name in entry.tools)
+    allowed = sum(known.scope(name) in granted for name, known in entry.tools.items())
     state = f"{counted(len(entry.tools), 'tool')}, {allowed} always allowed, protocol {entry.protocol}"
     state = "off" if entry.off else state if entry.listing else "not connected yet"
     trouble = f"\nLast try: {entry.trouble}" if entry.trouble and not entry.off else ""
@@ -35,7 +35,7 @@ def tools(entry: Entry) -> str:
 
 async def offer(table: Table, entry: Entry) -> tuple[str, tuple[Button, ...]]:
     given = await Grants(table, entry.agent).all()
-    if not (open_ones := [name for name in entry.reading if f"tool:{name}" not in given]):
+    if not (open_ones := [name for name, known in entry.reading.items() if known.scope(name) not in given]):
         return "", ()
     allow = f"allow {entry.name} {entry.offer}"
     text = (

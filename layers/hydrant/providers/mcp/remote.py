@@ -19,12 +19,24 @@ from pydantic import ValidationError
 from hydrant.domain.errors import first_of
 from hydrant.domain.records import encode
 from hydrant.ports.backend import Backend
-from hydrant.ports.mcp import MAX_PAGES, MAX_TOOLS, Answer, Endpoint, Link, Order, SignInNeeded, fingerprint
+from hydrant.ports.mcp import (
+    MAX_PAGES,
+    MAX_TOOLS,
+    Answer,
+    Endpoint,
+    Line,
+    Link,
+    Order,
+    SignInNeeded,
+    fingerprint,
+)
+from hydrant.providers.mcp.resuming import Resuming
 from hydrant.providers.mcp.sign_in import SignIn
 from hydrant.providers.mcp.transport import MAX_BYTES, Bounded
 
 _GREETING_SECONDS = 25
 _CONNECT_SECONDS = 10
+_LINE_BYTES = 4000
 
 # It logs whole answers and URLs, with tracebacks, for failures that are reported here anyway.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
@@ -35,6 +47,13 @@ class SdkRemote:
         self._backend = backend
 
     async def ask(self, endpoint: Endpoint, order: Order) -> Answer:
+        answer = await self._exchange(endpoint, order)
+        # The list comes first, so a session that the server has forgotten shows before the order is sent.
+        if order.line and answer.tools is None and not answer.sent:
+            return await self._exchange(endpoint, replace(order, line=None))
+        return answer
+
+    async def _exchange(self, endpoint: Endpoint, order: Order) -> Answer:
         has_key = any(name.lower() == "authorization" for name in endpoint.headers)
         sign_in, exchange = SignIn(self._backend, endpoint), _Exchange(endpoint, order)
         try:
@@ -68,11 +87,15 @@ class _Exchange:
     async def run(self, auth: httpx2.Auth | None) -> None:
         endpoint, order = self._endpoint, self._order
         limit = asyncio.timeout(_GREETING_SECONDS)
-        async with self._http(auth) as http, limit, self._client(http, auth) as client:
+        wire = Resuming(self._wire(), endpoint.url, order.line)
+        async with self._http(auth, wire) as http, limit, self._client(http, auth) as client:
             able = client.server_capabilities.model_dump(exclude_none=True)
             self._note(protocol=client.protocol_version, capabilities=tuple(able))
-            if order.expect or not order.method:
+            if order.expect or order.line or not order.method:
                 self._note(tools=await self._tools(client) if "tools" in able else [])
+            line = Line(wire.session, self.answer.protocol, self.answer.capabilities)
+            if order.method and line.session and "tools" in able and len(encode(line)) <= _LINE_BYTES:
+                self._note(line=line)
             offered = (fingerprint(each) for each in self.answer.tools or () if isinstance(each, dict))
             if order.method and (not order.expect or order.expect in offered):
                 limit.reschedule(asyncio.get_running_loop().time() + endpoint.seconds)
@@ -97,14 +120,17 @@ class _Exchange:
                 fault = (self._trouble or [str(error) or type(error).__name__])[0]
             case _:
                 fault = f"its answer makes no sense ({type(error).__name__})"
-        return replace(self.answer, fault=fault)
+        return replace(self.answer, fault=fault, line=None)
 
     def _note(self, **fields: Any) -> None:
         self.answer = replace(self.answer, **fields)
 
-    def _http(self, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
+    def _wire(self) -> Bounded:
+        return Bounded(self._endpoint.private_hosts, self._trouble)
+
+    def _http(self, auth: httpx2.Auth | None, wire: httpx2.AsyncBaseTransport) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
-            transport=Bounded(self._endpoint.private_hosts, self._trouble),
+            transport=wire,
             headers=dict(self._endpoint.headers),
             auth=auth,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
@@ -113,13 +139,15 @@ class _Exchange:
     def _client(self, http: httpx2.AsyncClient, auth: httpx2.Auth | None) -> Client:
         url = self._endpoint.url
         if self._endpoint.sse:
-            make: Any = lambda **_: self._http(auth)  # noqa: E731
+            make: Any = lambda **_: self._http(auth, self._wire())  # noqa: E731
             transport = sse_client(url, httpx_client_factory=make, max_sse_event_size=MAX_BYTES)
         else:
-            transport = streamable_http_client(url, http_client=http, max_sse_event_size=MAX_BYTES)
+            transport = streamable_http_client(
+                url, http_client=http, terminate_on_close=not self._order.method, max_sse_event_size=MAX_BYTES
+            )
         return Client(
             transport,
-            mode="legacy" if self._endpoint.sse else "auto",
+            mode="legacy" if self._endpoint.sse or self._order.line else "auto",
             client_info=types.Implementation(name="Hydrant", version="1"),
             elicitation_callback=self._elicit,
             elicitation_capabilities=types.ElicitationCapability(form=types.FormElicitationCapability()),

@@ -15,6 +15,7 @@ class Bounded(httpx2.AsyncBaseTransport):
     def __init__(self, private_hosts: Collection[str], trouble: list[str]) -> None:
         self._guard = Guard(private_hosts)
         self._trouble = trouble
+        self._size = 0
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         # The limit could not count what a small compressed body grows to.
@@ -22,10 +23,10 @@ class Bounded(httpx2.AsyncBaseTransport):
         try:
             response = await self._guard.handle_async_request(request)
         except NotFetched as error:
-            raise self.failure(str(error)) from None
+            raise self._failure(str(error)) from None
         if response.headers.get("content-encoding", "identity") != "identity":
             await response.aclose()
-            raise self.failure("its answer is compressed, which was not asked for")
+            raise self._failure("its answer is compressed, which was not asked for")
         if request.method == "POST":
             self._trouble[:] = [] if response.status_code < 300 else [f"HTTP {response.status_code}"]
         assert isinstance(response.stream, httpx2.AsyncByteStream)
@@ -35,7 +36,13 @@ class Bounded(httpx2.AsyncBaseTransport):
     async def aclose(self) -> None:
         await self._guard.aclose()
 
-    def failure(self, reason: str) -> httpx2.TransportError:
+    def count(self, size: int) -> None:
+        """Over all its answers, or a list could bring as much again with each of its pages."""
+        self._size += size
+        if self._size > MAX_BYTES:
+            raise self._failure(f"its answer is larger than {MAX_BYTES:,} bytes")
+
+    def _failure(self, reason: str) -> httpx2.TransportError:
         self._trouble[:] = [reason]
         return httpx2.TransportError(reason)
 
@@ -46,10 +53,8 @@ class _Counted(httpx2.AsyncByteStream):
         self._transport = transport
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
         async for chunk in self._inner:
-            if (size := size + len(chunk)) > MAX_BYTES:
-                raise self._transport.failure(f"its answer is larger than {MAX_BYTES:,} bytes")
+            self._transport.count(len(chunk))
             yield chunk
 
     async def aclose(self) -> None:

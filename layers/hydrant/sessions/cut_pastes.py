@@ -1,0 +1,30 @@
+"""A chat client cuts a long paste into messages, of which only the first shows that it holds a secret."""
+
+from contextlib import suppress
+
+from hydrant.domain.inbox import Message
+from hydrant.ports.table import ConditionFailed, Present, Table, Update
+from hydrant.sessions import keys
+from hydrant.sessions.door import holds_secret, parse
+from hydrant.sessions.mcp_entry import CUT_CHARACTERS
+
+_FOLLOWS_SECONDS = 15
+
+
+async def note(table: Table, session: str, text: str, at: int, is_rest: bool) -> None:
+    """After a message was taken in. `at` is when it was sent, as its delivery may be late."""
+    if len(text) >= CUT_CHARACTERS and (is_rest or _holds_secret(text)):
+        with suppress(ConditionFailed):  # a stranger leaves no trace
+            await table.write(Update(keys.head(session), set={"cut_at": at}, when=Present()))
+
+
+async def is_rest(table: Table, session: str, text: str, at: int) -> bool:
+    """A part of JSON is either cut again or closes a brace, so other messages cost no read."""
+    if not ("}" in text or len(text) >= CUT_CHARACTERS) or _holds_secret(text):
+        return False
+    head = await table.get(keys.head(session)) or {}
+    return "cut_at" in head and 0 <= at - head["cut_at"] <= _FOLLOWS_SECONDS
+
+
+def _holds_secret(text: str) -> bool:
+    return holds_secret(parse(Message("", text, "")))
