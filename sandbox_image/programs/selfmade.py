@@ -197,10 +197,12 @@ def _answer(request: dict[str, Any]) -> dict[str, object]:
 
 def _serve(request: dict[str, Any], pipes: tuple[int, int]) -> str:
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace", dir="/tmp") as answer:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # until there is a child to end
         if not (child := os.fork()):
             try:
                 os.setsid()
                 signal.signal(signal.SIGINT, signal.default_int_handler)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
                 for pipe in pipes:
                     os.close(pipe)
                 own, found = os.getpid(), _answer(request)
@@ -216,6 +218,7 @@ def _serve(request: dict[str, Any], pipes: tuple[int, int]) -> str:
                     kill(child, signal.SIGKILL)
 
         signal.signal(signal.SIGINT, end)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         _, status = os.waitpid(child, 0)
         signal.signal(signal.SIGINT, lambda *_: None)
         with contextlib.suppress(ProcessLookupError, PermissionError):

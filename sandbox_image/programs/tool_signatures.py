@@ -49,9 +49,15 @@ def described(function: Callable[..., Any]) -> tuple[str, Shape]:
     description, notes = _read_docstring(inspect.getdoc(function) or "")
     if not description:
         raise Unfit("The function needs a docstring that starts with what it does.")
-    hints = typing.get_type_hints(function, include_extras=True)
+    parameters = inspect.signature(function).parameters
+    # Not the result's type, which may name what only the function's body imports.
+    written = {
+        name: each.annotation for name, each in parameters.items() if each.annotation is not each.empty
+    }
+    names = inspect.unwrap(function).__globals__
+    hints = typing.get_type_hints(types.SimpleNamespace(__annotations__=written), names, include_extras=True)
     fields, defaults = {}, {}
-    for name, given in inspect.signature(function).parameters.items():
+    for name, given in parameters.items():
         if given.kind not in (given.POSITIONAL_OR_KEYWORD, given.KEYWORD_ONLY):
             raise Unfit(f"Arguments come by name, so {name} can be no *args, **kwargs or positional-only.")
         if name not in hints:

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from hydrant.agent.prompt import UNKNOWN_OUTCOME
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Message, Rights
 from hydrant.features.selfmade import calling
-from hydrant.sandbox import unattended
+from hydrant.sandbox import running, unattended
 from tests.support.agent import OWNER, SESSION
 from tests.support.sandboxes import eventually
 from tests.support.toolmaker import AUTO, Toolmaker, tool
@@ -87,6 +88,19 @@ async def test_a_tool_is_stopped_at_the_time_limit_and_the_next_call_works(tmp_p
         assert await eventually(lambda: _is(maker.use("job"), "next"))
 
 
+async def test_the_model_learns_that_a_call_had_begun_when_its_tool_is_deleted(maker, monkeypatch):
+    monkeypatch.setattr(running, "_FIRST_WAIT", 0)
+    await maker.plant(tool("time.sleep(600)", head="import time"))
+    turn = await maker.begin("job")
+
+    async def is_running():
+        return any("command" in each.reason for each in await maker.events(ev.ToolWaiting))
+
+    await eventually(is_running)
+    await maker.tools("delete job")
+    assert UNKNOWN_OUTCOME in (await maker.reply(turn)).text
+
+
 async def _is(answer, wanted):
     return await answer == wanted
 
@@ -107,7 +121,7 @@ class Stay:
 async def plan(
     stays: list[Stay], at: dict[str, Point], unit: Literal["km", "mi"] = "km", colour: Colour | None = None,
     pair: Annotated[tuple[int, str], "Two things"] = (1, "a"), rate: Optional[float] = 0.5, top: int = None,
-) -> str:
+) -> NotImported:
     """Plan a trip.
 
     Args:

@@ -29,7 +29,7 @@ async def test_a_tool_is_tested_first_then_shown_whole_and_stored_as_shown(tmp_p
         assert "passed 1 test.\n\nCode:\n| def job(n: int):\n" in question.prompt
         assert question.scopes == ()
         await maker.command("approve", question.id)
-        await until(lambda: "is stored, as version 1" in maker.chat.texts[-1])
+        await until(lambda: "is stored, as version 1" in "".join(maker.chat.texts))
         body = await maker.store.body_of("job", (await maker.store.history("job")).version())
         assert (body.source.code, body.source.tests) == (DOUBLE, TESTS)
         assert body.source.text in question.prompt and body.spec.parameters in question.prompt
@@ -102,6 +102,30 @@ async def test_what_cannot_become_a_tool_is_refused_before_any_sandbox_starts(tm
             request = Message("", "", "terminal", None, rights, dry_run=dry_run)
             assert answer in await maker.create(DOUBLE, request=request)
         assert not await maker.backend.sandboxes.running() and await maker.store.all() == []
+
+
+async def test_a_question_outlives_its_worker_and_the_trial_is_not_run_again(tmp_path):
+    code = f"open('loads', 'a').write('x')\n{DOUBLE}"
+    async with Toolmaker(tmp_path) as maker:
+        turn = await maker.begin("create_tool", name="job", code=code)
+        question = await maker.question()
+    async with Toolmaker(tmp_path) as maker:
+        await maker.command("approve", question.id)
+        assert "version 1" in (await maker.reply(turn)).text
+        assert await maker.shell("cat loads") == "x"
+
+
+async def test_two_creations_in_one_step_get_a_question_each(tmp_path):
+    both = calls(*(("create_tool", {"name": name, "code": DOUBLE}) for name in ("one", "two")))
+    async with Toolmaker(tmp_path) as maker:
+        maker.model.script = lambda request: "Done" if results(request) else both
+        turn = await maker.send("Make two tools")
+        for name, answer in (("one", "deny"), ("two", "approve")):
+            question = await maker.question()
+            assert f"store {name} " in question.prompt
+            await maker.command(answer, question.id)
+        await maker.reply(turn)
+        assert [each.name for each in await maker.store.all()] == ["two"]
 
 
 async def test_an_agent_without_a_shell_tries_no_code(tmp_path):

@@ -34,6 +34,7 @@ async def test_an_owner_compares_rolls_back_disables_and_deletes(maker):
     for n in (1, 2, 3):
         await maker.plant(tool(f"return {n}"), call=f"call-{n}")
     assert await maker.tools("list") == "job (version 3): Do a job."
+    assert (await maker.tools("")).endswith("(/tools list)\njob")
     assert (await maker.tools("show job 1")).endswith(f"Code of version 1:\n{tool('return 1')}")
     assert (await maker.tools("diff job")).endswith("-    return 2\n+    return 3")
     assert "Only an owner" in await maker.tools("rollback job", rights=Rights("member"))

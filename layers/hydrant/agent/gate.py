@@ -111,7 +111,10 @@ class Gate:
             self._refuse(call, str(error))
             return None
         except (ToolError, HydrantError) as error:
-            result = CallResult(call.key, str(error), True, isinstance(error, QuotingError))
+            # A stored tool can be changed or removed while a call of it runs.
+            cut_short = call.wait and call.saved
+            text = f"{error} {UNKNOWN_OUTCOME}" if cut_short else str(error)
+            result = CallResult(call.key, text, True, isinstance(error, QuotingError))
             self._journal.record(ev.ToolFinished(result))
             return None
         if under_way:

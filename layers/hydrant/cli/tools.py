@@ -15,6 +15,7 @@ from hydrant.cli.options import (
     load_config,
     open_backend,
     remote_option,
+    whole_registry,
 )
 from hydrant.config.references import References
 from hydrant.domain.redaction import redact
@@ -94,7 +95,7 @@ def _print(work: Callable[[Views], Awaitable[str]]) -> None:
     async def worked() -> str:
         await checked_agent(backend.table, agent)
         references = References(load_config().env, backend.secrets.get)
-        runtime = Runtime(await whole_config(backend.table), backend, references)
+        runtime = Runtime(await whole_config(backend.table), backend, references, registry=whole_registry())
         await runtime.secrets.catch_up()
         return redact(await work(Views(runtime.services, agent, runtime.registry)))
 

@@ -41,10 +41,9 @@ def register(registry: Registry) -> None:
 
 
 async def tools(registry: Registry, invocation: Invocation) -> str | Response:
-    self_made = registry.subcommands.get("tools")
-    if self_made and invocation.request.text.strip():
-        return await self_made(invocation, invocation.request.text)
-    return await overview.tools(registry.tools, invocation)
+    self_made, text = registry.subcommands.get("tools"), invocation.request.text.strip()
+    own = await self_made(invocation, text) if self_made else ""
+    return own if own and text else f"{await overview.tools(registry.tools, invocation)}\n\n{own}".rstrip()
 
 
 async def stop(invocation: Invocation) -> Response:

@@ -1,4 +1,4 @@
-"""What may follow `/tools`."""
+"""What may follow `/tools`. With no words, it gives its part of the overview."""
 
 import re
 
@@ -26,6 +26,9 @@ async def serve(registry: Registry, invocation: Invocation, text: str) -> str:
     first, second = [*numbers, None, None][:2]
     views = Views(services, agent, registry)
     match [*words[:2], len(numbers)]:
+        case [0]:
+            names = [each.name for each in await Store(services, agent).all() if each.offered]
+            return "\n".join(["Self-made, and treated as commands (/tools list)", *names]) if names else ""
         case ["rollback" | "disable" | "enable" | "delete", _, 0 | 1]:
             if request.rights.role != "owner":
                 raise HydrantError("Only an owner can change a tool.")

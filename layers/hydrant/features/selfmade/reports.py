@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import Record, encode
-from hydrant.domain.redaction import redact
+from hydrant.domain.redaction import holds_secret
 from hydrant.domain.transcript import ToolSpec
 
 MAX_DESCRIPTION = 1500
@@ -68,7 +68,7 @@ def tried(name: str, answer: Answer) -> Tried:
     if not (top and is_signature and description and top.properties.keys() >= set(top.required)):
         raise ToolError("What the sandbox reported is not the description of a function.")
     spec = ToolSpec(name, description, encode(schema).decode())
-    if any(redact(text) != text for text in (spec.description, spec.parameters)):
+    if holds_secret(spec.description) or holds_secret(spec.parameters):
         raise ToolError("The description or a default holds the value of a secret. Take it out.")
     return Tried(spec, answer.passed)
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from hydrant.domain.errors import ToolError
 from hydrant.domain.records import Record
-from hydrant.domain.redaction import redact
+from hydrant.domain.redaction import holds_secret
 
 MAX_BYTES = 50_000  # of the code and the tests together
 MAX_DEPENDENCIES = 20
@@ -43,7 +43,7 @@ class Source(Record, frozen=True):
             raise ToolError(f"A tool can have at most {MAX_DEPENDENCIES} dependencies.")
         wanted = tuple(sorted(set(map(_requirement, dependencies))))
         source = cls(name, _legible(code, "code"), wanted, _legible(tests, "tests"))
-        if redact(source.text) != source.text:
+        if any(map(holds_secret, source.parts.values())):
             raise ToolError("This holds the value of a secret, which a tool may not. Take it out.")
         return source
 

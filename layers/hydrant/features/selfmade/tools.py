@@ -72,7 +72,7 @@ class Workshop:
             str, Meta(description="Defines a function of that name, with type hints and a docstring")
         ],
         dependencies: Annotated[list[str], Meta(description="From PyPI, as pandas==2.2.3")] | None = None,
-        tests: Annotated[str, Meta(description="Functions named test_… that call it and assert")] = "",
+        tests: Annotated[str, Meta(description="Functions test_…(), run after the code")] = "",
     ) -> str:
         """Make yourself a new reusable tool from a Python function, or fix or update one that you wrote. It
         is tested in the sandbox, approved by an owner, and then usable in every chat. It may return text,

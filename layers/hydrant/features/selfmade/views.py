@@ -44,7 +44,8 @@ class Views:
             for line in difflib.unified_diff(
                 old.get(title, "").splitlines(),
                 new.get(title, "").splitlines(),
-                *(f"{title} of version {each.number}" for each in pair),
+                f"{title} of version {pair[0].number}",
+                f"{title} of version {pair[1].number}",
                 lineterm="",
             )
         ]
