@@ -31,6 +31,7 @@ _META = {
 _START_SECONDS = 150  # npx and uvx download the server first
 _PROBE_SECONDS = 5
 _MAX_LINE = 12_000_000
+_LOG_BYTES = 8000
 _MAX_PAGES = 100
 _MAX_ROUNDS = 10
 _NO_SUCH_METHOD = -32601
@@ -61,6 +62,7 @@ class Server:
                 cwd=os.path.expanduser(launch["cwd"]) or None,  # noqa: PTH111
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
             )
         except (OSError, ValueError) as error:
             raise Fault(f"it could not be started ({type(error).__name__}: {error})") from None
@@ -71,6 +73,9 @@ class Server:
         self.answers: list[dict[str, Any]] = []
         self.question: dict[str, Any] | None = None
         threading.Thread(target=self._listen, args=(self._process.stdout,), daemon=True).start()
+        self.log = b""
+        self._logging = threading.Thread(target=self._keep_log, args=(self._process.stderr,), daemon=True)
+        self._logging.start()
 
     @property
     def is_alive(self) -> bool:
@@ -85,6 +90,7 @@ class Server:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         self._process.kill()
+        self._logging.join(1)
 
     def greet(self, probing: bool) -> None:
         until, found = time.monotonic() + _START_SECONDS, {}
@@ -168,6 +174,11 @@ class Server:
             self._process.stdin.write(json.dumps({"jsonrpc": "2.0", **fields}).encode() + b"\n")
             self._process.stdin.flush()
 
+    def _keep_log(self, stream: IO[bytes]) -> None:
+        """Only its end. The runner saves long output in the workspace, and servers log their keys."""
+        while piece := os.read(stream.fileno(), _LOG_BYTES):
+            self.log = (self.log + piece)[-_LOG_BYTES:]
+
     def _listen(self, stream: IO[bytes]) -> None:
         while line := stream.readline(_MAX_LINE):
             if len(line) == _MAX_LINE:
@@ -204,10 +215,12 @@ class Bridge:
             answer["fault"] = "its answer makes no sense"
         finally:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-        if self._server:
-            answer["question"] = self._server.question
-            if "fault" in answer or not self._server.protocol:
+        if server := self._server:
+            answer["question"] = server.question
+            if "fault" in answer or not server.protocol:
                 self._stop()
+                sys.stderr.buffer.write(server.log)
+                sys.stderr.buffer.flush()
         return answer
 
     def _start(self, launch: dict[str, Any]) -> Server:

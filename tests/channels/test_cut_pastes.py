@@ -31,6 +31,13 @@ async def test_no_part_of_a_cut_paste_is_kept_or_left_in_the_chat(door, telegram
     assert sum(isinstance(each, Message) for each in await door.items(PRIVATE)) == 2
 
 
+async def test_a_strangers_paste_costs_nobody_in_a_group_a_message(door, telegram):
+    await door.call(*telegram.update("hello", chat=-5))
+    await door.call(*telegram.update(parts_of(f"/mcp add {PASTE}")[0], chat=-5, user=4242))
+    await door.call(*telegram.update("what is {}?", chat=-5))
+    assert [type(each) for each in await door.items("main:telegram:tg:-5")] == [Message] * 2
+
+
 async def test_other_long_json_goes_on(door, telegram):
     for part in parts_of(PASTE.replace("mcpServers", "jobs")):
         await door.call(*telegram.update(part))

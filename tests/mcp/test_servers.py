@@ -232,6 +232,10 @@ async def test_a_command_that_fails_says_what_it_printed(tmp_path):
         assert "could not be started" in await owner.say("/mcp add none -- no-such-program")
         said = await owner.say("/mcp add bad -- sh -c 'echo no database >&2'")
         assert "it has ended" in said and "no database" in said
+        script = "yes my key is $API_KEY | head -n 3000 >&2"
+        said = await owner.add(loud={"command": "sh", "args": ["-c", script], "env": {"API_KEY": KEY}})
+        assert "my key is [secret]" in said
+    assert KEY.encode() not in on_disk(tmp_path)
 
 
 async def test_a_picture_reaches_the_model_and_structured_content_is_told_once(tmp_path):

@@ -14,7 +14,7 @@ _FOLLOWS_SECONDS = 15
 async def note(table: Table, session: str, text: str, at: int, is_rest: bool) -> None:
     """After a message was taken in. `at` is when it was sent, as its delivery may be late."""
     if len(text) >= CUT_CHARACTERS and (is_rest or _holds_secret(text)):
-        with suppress(ConditionFailed):  # a stranger leaves no trace
+        with suppress(ConditionFailed):  # the message may have opened no session
             await table.write(Update(keys.head(session), set={"cut_at": at}, when=Present()))
 
 

@@ -67,7 +67,8 @@ async def _written(
     if is_rest := await cut_pastes.is_rest(ingress.table, session, incoming.text, incoming.date):
         message = Message(update.id, mcp_entry.REST, message.sender, to, shared=message.shared)
     answered = await _take(admission, message, to, incoming) if incoming.person else None
-    await cut_pastes.note(ingress.table, session, incoming.text, incoming.date, is_rest)
+    if not answered:
+        await cut_pastes.note(ingress.table, session, incoming.text, incoming.date, is_rest)
     if holds_secret(parse(message)) and not (answered and answered.optional and incoming.is_shared):
         return Answer(
             {"method": "deleteMessage", "chat_id": incoming.chat.id, "message_id": incoming.message_id}
