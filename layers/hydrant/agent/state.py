@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from hydrant.agent.turn import CallState, Step, Turn
+from hydrant.agent.turn import Step, Turn
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import RUN_ENDED, Address, Alarm, CallResult, Item, Message, Request, Results, Stop
 from hydrant.domain.records import encode
@@ -152,7 +152,7 @@ class State:
                 self.untrusted |= event.untrusted
             case ev.ModelReplied() if event.turn in self.queue:
                 # Its start was erased, for quoting what was.
-                self._work(self._start(event.turn, ""), entry)
+                self._start(event.turn, "").apply(entry)
             case ev.Erased():
                 # The provider's own blocks were made from a transcript that is no more.
                 self.epoch_seq = entry.seq
@@ -207,8 +207,11 @@ class State:
                 self._reply(entry.seq, event)
             case ev.PartSent() | ev.DeliveryDeferred() | ev.DeliveryFailed() if event.reply in self.outbox:
                 self._delivery(self.outbox[event.reply], event)
+            case ev.Steered() if (turn := self.current) and (waiting := self.queue.pop(event.message, None)):
+                turn.joined.append((len(turn.steps), waiting.request))
+                self.untrusted |= bool(waiting.request.quoted)
             case _ if turn := self.current:
-                self._work(turn, entry)
+                self.untrusted |= turn.apply(entry)
 
     def marked(self, request: Message) -> Message:
         """Sub-agents' requests are copied from this, so it does not pass on a call of its own."""
@@ -337,49 +340,6 @@ class State:
             case Stop():
                 self.stopped_at = seq
 
-    def _work(self, turn: Turn, entry: ev.Entry) -> None:
-        match event := entry.event:
-            case ev.ModelReplied() if event.turn == turn.request.id:
-                calls = [
-                    CallState(f"{entry.seq}.{n}", call) for n, call in enumerate(event.reply.message.calls)
-                ]
-                turn.steps.append(Step(entry.seq, event.reply, calls))
-                turn.seconds += event.seconds
-            case ev.Consulted():
-                turn.seconds += event.seconds
-            case ev.Decided() if event.turn == turn.request.id:
-                turn.decisions.append((entry.seq, event))
-                self.untrusted |= event.untrusted
-            case ev.CallScreened() if call := self._open_call(event.call):
-                call.screened, call.amended = True, event.arguments
-                call.approved &= not event.arguments
-            case ev.ToolStarted() if call := self._open_call(event.call):
-                call.started = True
-            case ev.ToolSaved() if call := self._open_call(event.call):
-                call.saved = event.state
-                if event.passed:
-                    call.passed, call.started, call.approved, call.wait = True, False, False, None
-            case ev.ToolWaiting() if call := self._open_call(event.call):
-                call.wait, call.waiting_since = event, entry.at
-            case ev.Steered() if waiting := self.queue.pop(event.message, None):
-                turn.joined.append((len(turn.steps), waiting.request))
-                self.untrusted |= bool(waiting.request.quoted)
-            case ev.Attached() if said := {each.id: each for each in turn.messages}.get(event.turn):
-                turn.attached[entry.seq] = event
-                self.untrusted |= bool(event.call) or not said.is_spoken(event.index)
-            case ev.ApprovalAsked():
-                turn.asked = event
-            case ev.ApprovalSettled() if (asked := turn.asked) and asked.approval == event.approval:
-                turn.asked = None
-                for call in turn.open_calls:
-                    call.approved |= call.key in asked.calls and event.outcome in ("once", "task", "always")
-            case ev.Briefed() if event.turn == turn.request.id:
-                (turn.steps[-1] if turn.steps else turn).briefed.append(event)
-                turn.context += "" if turn.steps else f"\n{event.text}"
-                self.untrusted |= event.untrusted
-            case ev.Warned() if turn.steps:
-                turn.steps[-1].warning = event.text
-
     def _delivery(self, outgoing: Outgoing, event: ev.Event) -> None:
         match event:
             case ev.PartSent(last=False):
@@ -400,13 +360,6 @@ class State:
                     self._note(f"This could not be delivered ({event.reason}): {clip(what, 200)}")
         if outgoing.seq not in self.outbox and (then := outgoing.reply.then):
             self.alarms[then.id] = outgoing.seq, replace(then, failure=outgoing.failure or "")
-
-    def _open_call(self, key: str) -> CallState | None:
-        return (
-            next((call for call in self.current.open_calls if call.key == key), None)
-            if self.current
-            else None
-        )
 
     def _note(self, text: str) -> None:
         self.notes = [*self.notes, text][-_NOTES_KEPT:]

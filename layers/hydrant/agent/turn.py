@@ -146,3 +146,48 @@ class Turn:
         """Whether it only waits, and need not hold up others. A dry run's report needs its steps together."""
         waits = [call.wait and call.wait.yields for call in self.open_calls]
         return bool(waits) and all(waits) and not self.request.dry_run
+
+    def apply(self, entry: ev.Entry) -> bool:
+        """Take in an entry about the open turn. True if it brings outside content."""
+        match event := entry.event:
+            case ev.ModelReplied() if event.turn == self.request.id:
+                calls = [
+                    CallState(f"{entry.seq}.{n}", call) for n, call in enumerate(event.reply.message.calls)
+                ]
+                self.steps.append(Step(entry.seq, event.reply, calls))
+                self.seconds += event.seconds
+            case ev.Consulted():
+                self.seconds += event.seconds
+            case ev.Decided() if event.turn == self.request.id:
+                self.decisions.append((entry.seq, event))
+                return event.untrusted
+            case ev.CallScreened() if call := self._open_call(event.call):
+                call.screened, call.amended = True, event.arguments
+                call.approved &= not event.arguments
+            case ev.ToolStarted() if call := self._open_call(event.call):
+                call.started = True
+            case ev.ToolSaved() if call := self._open_call(event.call):
+                call.saved = event.state
+                if event.passed:
+                    call.passed, call.started, call.approved, call.wait = True, False, False, None
+            case ev.ToolWaiting() if call := self._open_call(event.call):
+                call.wait, call.waiting_since = event, entry.at
+            case ev.Attached() if said := {each.id: each for each in self.messages}.get(event.turn):
+                self.attached[entry.seq] = event
+                return bool(event.call) or not said.is_spoken(event.index)
+            case ev.ApprovalAsked():
+                self.asked = event
+            case ev.ApprovalSettled() if (asked := self.asked) and asked.approval == event.approval:
+                self.asked = None
+                for call in self.open_calls:
+                    call.approved |= call.key in asked.calls and event.outcome in ("once", "task", "always")
+            case ev.Briefed() if event.turn == self.request.id:
+                (self.steps[-1] if self.steps else self).briefed.append(event)
+                self.context += "" if self.steps else f"\n{event.text}"
+                return event.untrusted
+            case ev.Warned() if self.steps:
+                self.steps[-1].warning = event.text
+        return False
+
+    def _open_call(self, key: str) -> CallState | None:
+        return next((call for call in self.open_calls if call.key == key), None)
