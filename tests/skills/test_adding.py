@@ -96,6 +96,14 @@ def test_a_link_may_lead_only_to_a_file_of_its_own_skill(tmp_path):
         found_in(archive, path="away")
 
 
+def test_text_that_is_not_unicode_is_mended_in_a_description_and_refused_in_a_name(tmp_path):
+    write_skill(tmp_path, "tea", description='"Brew \\ud800"')
+    write_skill(tmp_path, "coffee", files={"\udcff.txt": ""})
+    with adding.opened(str(tmp_path)) as found:
+        assert [each.description.encode()[:4] for each in found.skills] == [b"Brew"]
+        assert "is not UTF-8" in found.faults[0]
+
+
 def test_a_zip_is_named_after_its_file_and_a_damaged_one_is_refused(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "Tea.skill", "w") as zipped:
         zipped.writestr("SKILL.md", SKILL)
@@ -168,5 +176,9 @@ async def test_an_added_skill_takes_a_bundled_ones_place_and_the_audit_names_it(
         with adding.opened(str(write_skill(tmp_path / "pack", "pdf", body="Fold it."))) as found:
             await adding.add(agent.backend, "main", found.skills[0], "pack")
         assert await agent.say("Go", ("use_skill", {"name": "pdf"})) == "Fold it."
+        with adding.opened(str(write_skill(tmp_path / "pack", "tea"))) as found:
+            await adding.add(agent.backend, "main", found.skills[0], "pack")
+        rewrite = ("propose_skill", {"name": "tea", "description": "Tea", "instructions": "Boil."})
+        assert "only they can change it" in await agent.say("Go", rewrite)
         assert "hidden" not in await agent.say("/skills")
         assert "pdf (version 1, added from pack)" in await agent.say("/audit instructions")

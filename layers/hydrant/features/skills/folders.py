@@ -16,6 +16,7 @@ from pathlib import Path
 import hydrant
 from hydrant.agent.catalogue import Skill
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.text import well_formed
 from hydrant.features.skills.format import FILE_NAME, MAX_BYTES, POLICY_FILE, parse
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,8 @@ class OnDisk:
     def files(self) -> dict[str, bytes]:
         room, files = MAX_SKILL_BYTES, dict[str, bytes]()
         for path in _walk(self.folder):
+            if well_formed(path) != path:
+                raise HydrantError(f"The name {path!r} is not UTF-8.")
             name = FILE_NAME if path == self.main else path
             files[name] = _read(self.folder, path, room)
             room -= len(files[name])

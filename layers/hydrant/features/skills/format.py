@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hydrant.domain.errors import HydrantError
+from hydrant.domain.text import well_formed
 
 FILE_NAME = "SKILL.md"
 POLICY_FILE = "agents/openai.yaml"  # where Codex keeps what it adds to the format
@@ -113,7 +114,7 @@ def _value(entries: Mapping[str, str], key: str) -> str:
         value = _COMMENT.sub("", f" {written}")
     if not isinstance(value, str):
         raise HydrantError(f"The {key} is not valid YAML. Check its quotes and indentation.")
-    return " ".join(value.split())
+    return well_formed(" ".join(value.split()))
 
 
 def _yaml(written: str) -> object:

@@ -38,7 +38,8 @@ def _provenance(version: stored.Version) -> str:
 
 async def forget_person(services: Services, identities: frozenset[str]) -> None:
     for agent in (await stored_lineup(services.backend.table).read()).over(services.config).agent_names:
-        await stored.remove(services.backend, agent, lambda each: each.origin.person in identities)
+        if await stored.remove(services.backend, agent, lambda each: each.origin.person in identities):
+            await services.backend.blobs.delete(stored.vectors_key(agent))
 
 
 async def forget_agent(services: Services, agent: str) -> None:

@@ -97,14 +97,14 @@ def of(skill: str, document: Document, files: Mapping[str, bytes]) -> Needs:
     installers = [
         each
         for each in map(_mapping, entries[:_MOST] if isinstance(entries, list) else ())
-        if _suits_linux(each)
+        if isinstance(each.get("kind"), str) and _suits_linux(each)
     ]
     manifests = [path for path in _MANIFESTS if path in files]
     steps = [_MANIFESTS[path] for path in manifests]
     if listed := _requirements(structured(document, "dependencies")):
         steps.append(("pip", f"{_PIP} {join(listed)}"))
     steps += _steps(installers)
-    wanted = [(name,) for name in _words(requires.get("bins"))]
+    wanted: list[tuple[str, ...]] = [(name,) for name in _words(requires.get("bins"))]
     wanted += [names for names in (tuple(_words(requires.get("anyBins"))),) if names]
     advice = {names: _advice(names, installers) for names in wanted}
     # A sandbox's pip may be only a module, and its failure is in the log.
@@ -120,7 +120,7 @@ def of(skill: str, document: Document, files: Mapping[str, bytes]) -> Needs:
 def _steps(installers: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
     """Several may offer one program, so each runs only while that is missing."""
     for each in installers:
-        key, tool, command = _INSTALLERS.get(str(each.get("kind")), ("", "", ""))
+        key, tool, command = _INSTALLERS.get(each["kind"], ("", "", ""))
         if command and isinstance(package := each.get(key), str) and _PACKAGE.fullmatch(package):
             provided = " && ".join(map(_has, _words(each.get("bins"))))
             needless = [provided] * bool(provided) + [f"! {_has(tool)}"] * (tool == "go")
@@ -129,9 +129,7 @@ def _steps(installers: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
 
 def _advice(names: tuple[str, ...], installers: list[dict[str, Any]]) -> str:
     offers = {
-        str(each.get("kind")): "".join(
-            _words([each.get(key) for key in ("formula", "cask", "package", "module")])[:1]
-        )
+        each["kind"]: "".join(_words([each.get(key) for key in ("formula", "cask", "package", "module")])[:1])
         for each in installers
         if not (bins := _words(each.get("bins"))) or set(bins) & set(names)
     }

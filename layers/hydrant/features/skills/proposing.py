@@ -55,7 +55,10 @@ class Proposals:
         )
 
     async def _check(self, services: Services, agent: str, arguments: dict[str, Any]) -> None:
-        self._files(**arguments)
+        name = stored.checked(self._files(**arguments), "").name
+        old = (await stored.read(services.backend.table, agent)).newest.get(name)
+        if old and old.origin.source:
+            raise ToolError(f"An owner added {name}, and only they can change it. Choose another name.")
 
     def _files(
         self, name: str, description: str, instructions: str, files: Mapping[str, str] | None
