@@ -85,7 +85,7 @@ async def test_a_tool_outside_the_prefix_is_hinted_found_and_used(tmp_path):
     first, second, _ = agent.model.requests
     assert "weather" not in [tool.name for tool in first.tools]
     assert "Tools that may help: weather" in context_and_text(first)[0]
-    title, schema = results(second)[0].splitlines()
+    title, schema = results(second)[0].split("\n\n")[0].splitlines()
     assert title == "weather: Get the forecast for a city."
     assert json.loads(schema)["$defs"]["Place"]["required"] == ["city"]
 
