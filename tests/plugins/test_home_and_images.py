@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from hydrant.agent import budget_rows
 from hydrant.domain import events as ev
 from hydrant.domain.inbox import Rights
 from hydrant.sandbox.workspace import open_files_of
@@ -51,6 +52,21 @@ async def test_a_generated_picture_reaches_the_chat_and_the_workspace(tmp_path):
             await agent.backend.secrets.put("PAINT", "a-key-that-has-lapsed")
             text = await agent.use("generate_image", prompt="a heron")
             assert "401" in text and "lapsed" not in text
+
+
+async def test_pictures_stop_at_the_budget_and_a_refused_one_is_free(tmp_path):
+    with ImageService() as service:
+        images = {"base_url": f"{service.url}/v1", "model": "painter", "api_key": TOKEN, "price": 2}
+        settings = {"permissions": {"mode": "auto"}, "budgets": {"person": "$5"}}
+        async with Plugged(tmp_path, {"images": images}, **settings) as agent:
+            assert "400" in await agent.use("generate_image", prompt="a heron", size="10x10")
+            for _ in range(2):
+                assert "Saved as" in await agent.use("generate_image", prompt="a heron")
+            before = len(service.asked)
+            text = await agent.use("generate_image", prompt="a heron")
+            assert "$2.00, which your daily budget has no room for" in text and len(service.asked) == before
+            month = budget_rows.of_month(budget_rows.today(agent.runtime.services.config.zone))
+            assert 4_000_000 <= (await agent.backend.table.get(month.key))[month.field("cost")] < 5_000_000
 
 
 async def test_states_are_read_by_owners_and_without_a_cameras_token(tmp_path, house):

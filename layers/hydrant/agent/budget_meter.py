@@ -8,7 +8,7 @@ import random
 import secrets
 import time
 from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hydrant.agent import budget_rows as rows
 from hydrant.agent import budgets
@@ -16,7 +16,6 @@ from hydrant.agent.budget_rows import Hold
 from hydrant.agent.budgets import Budget
 from hydrant.agent.context import Services
 from hydrant.agent.journal import Journal
-from hydrant.agent.settings import for_run
 from hydrant.agent.spending import Size, Spend, at_most
 from hydrant.config.schema import ModelConfig
 from hydrant.domain import events as ev
@@ -31,7 +30,6 @@ LEAST_OUTPUT = 1024
 WARN_AT = 0.8
 _TRIES = 3
 _LONGEST_PAUSE = 4
-_SETTLE_SECONDS = 60
 
 
 class OverBudget(Exception):
@@ -96,16 +94,10 @@ class Meter:
             return min(wanted, self._open.output)
         self.settle(Spend())
         await self._settling.done(self._journal.session)
-        config = for_run(self._services.config, self._request.errand)
-        turn = derived_id(root_of(self._journal.session), self._request.root.turn)
-        counted = budgets.counters(rows.today(config.zone), self._request.person, turn)
-        in_force = budgets.in_force(config, counted, priced=self._model.price is not None)
-        if self._request.errand and self._request.errand.budget:
-            in_force = [replace(each, name="run") if each.name == "turn" else each for each in in_force]
+        in_force, names = budgets.of_request(
+            self._services.config, self._journal.session, self._request, priced=self._model.price is not None
+        )
         self.limited = bool(in_force)
-        if not self._request.errand and not any(budget.name == "turn" for budget in in_force):
-            del counted["turn"]  # the other rows feed the reports too
-        names = budgets.by_row(counted.values())
         # The first try reads nothing and takes the counters for empty, which saves a round trip.
         self._seen = {}
         for _ in range(_TRIES):
@@ -179,13 +171,10 @@ class Meter:
     ) -> bool:
         name, most = secrets.token_hex(6), at_most(self._model.price, size, output)
         line = rows.line(agent_of(self._journal.session), self._model.model)
-        until = int(deadline) + _SETTLE_SECONDS
+        until = int(deadline) + rows.SETTLE_SECONDS
         holds = {key: Hold(self._owner, until, counters, line, most) for key, counters in names.items()}
         updates = (
-            rows.reserving(
-                key, name, hold, {b.counter.name: (b.unit, b.limit) for b in in_force if b.counter.key == key}
-            )
-            for key, hold in holds.items()
+            rows.reserving(key, name, each, budgets.limits_on(key, in_force)) for key, each in holds.items()
         )
         answers = asyncio.gather(*map(self._table.update, updates), return_exceptions=True)
         self._open = _Reservation(name, size, output, in_force, holds, answers)

@@ -20,6 +20,7 @@ from hydrant.ports.table import AllOf, AnyOf, Below, Key, Missing, Present, Row,
 
 LEDGER = "usage"
 KEEP_DAYS = 400
+SETTLE_SECONDS = 60  # a reservation outlasts its call by this much
 # A turn can wait for days on approvals, and each of its calls starts this anew.
 _KEEP_TURN_DAYS = 30
 _HOLD, _LINE = "hold:", "line:"

@@ -4,7 +4,7 @@ import asyncio
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -12,9 +12,11 @@ from functools import cache
 from hydrant.agent import budget_rows as rows
 from hydrant.agent.budget_rows import Counter, Unit
 from hydrant.agent.context import Services
+from hydrant.agent.settings import for_run
 from hydrant.agent.spending import MICROS, Spend, dollars
 from hydrant.config.schema import Config
-from hydrant.domain.sessions import agent_of
+from hydrant.domain.inbox import Message
+from hydrant.domain.sessions import agent_of, derived_id, root_of
 from hydrant.ports.table import Key
 
 _TITLES = {
@@ -97,6 +99,24 @@ def in_force(config: Config, counted: dict[str, Counter], priced: bool) -> list[
         for name, counter in counted.items()
         if (limit := _limit(getattr(config.budgets, name)))
     ]
+
+
+def of_request(
+    config: Config, session: str, request: Message, priced: bool
+) -> tuple[list[Budget], dict[Key, tuple[str, ...]]]:
+    """The budgets that hold for what it spends now, and by row the counters of that."""
+    config, turn = for_run(config, request.errand), derived_id(root_of(session), request.root.turn)
+    counted = counters(rows.today(config.zone), request.person, turn)
+    found = in_force(config, counted, priced)
+    if request.errand and request.errand.budget:
+        found = [replace(each, name="run") if each.name == "turn" else each for each in found]
+    if not request.errand and not any(budget.name == "turn" for budget in found):
+        del counted["turn"]  # the other rows feed the reports too
+    return found, by_row(counted.values())
+
+
+def limits_on(key: Key, found: Iterable[Budget]) -> dict[str, tuple[Unit, int]]:
+    return {each.counter.name: (each.unit, each.limit) for each in found if each.counter.key == key}
 
 
 async def charge_sandbox(services: Services, session: str, seconds: int, hourly: int) -> None:

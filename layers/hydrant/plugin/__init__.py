@@ -24,6 +24,7 @@ from hydrant.domain.records import stamp
 from hydrant.domain.redaction import conceal
 from hydrant.domain.sessions import EVERY_AGENT, agent_of
 from hydrant.plugin.manifest import INTERFACE, Manifest
+from hydrant.plugin.paying import budgeted
 from hydrant.plugin.reaching import keep_picture, own_secret, request
 from hydrant.ports.table import ConditionFailed, Delete, Equals, Key, Missing, Put, Table, Update
 
@@ -71,6 +72,7 @@ __all__ = [
     "Wait",
     "agent_of",
     "as_data",
+    "budgeted",
     "conceal",
     "keep_picture",
     "own_secret",

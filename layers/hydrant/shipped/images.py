@@ -16,6 +16,7 @@ from hydrant.plugin import (
     Tool,
     ToolError,
     Url,
+    budgeted,
     keep_picture,
     request,
 )
@@ -31,6 +32,9 @@ class ImageSettings(Settings, frozen=True):
     quality: str = ""
     ask_for_base64: bool = False  # OpenAI's models refuse that, and others send links without it
     seconds: Positive = 180
+    price: Annotated[float, Meta(ge=0, le=1000)] = (
+        0.25  # dollars for a picture, which the answer does not say
+    )
 
 
 MANIFEST = Manifest(
@@ -64,13 +68,16 @@ async def _generate(call: Call, settings: ImageSettings, prompt: str, size: str)
     body = {"model": settings.model, "prompt": prompt, "n": 1, "size": size, "quality": settings.quality}
     body["response_format"] = "b64_json" if settings.ask_for_base64 else ""
     key = settings.api_key and await call.services.references.resolve(settings.api_key)
-    answer = await request(
-        f"{settings.base_url.rstrip('/')}/images/generations",
-        headers={"authorization": f"Bearer {key}"} if key else None,
-        json={name: value for name, value in body.items() if value},
-        seconds=settings.seconds,
-        most=_MOST_BYTES,
-    )
+    async with budgeted(call, settings.model, settings.price, settings.seconds) as bill:
+        answer = await request(
+            f"{settings.base_url.rstrip('/')}/images/generations",
+            headers={"authorization": f"Bearer {key}"} if key else None,
+            json={name: value for name, value in body.items() if value},
+            seconds=settings.seconds,
+            most=_MOST_BYTES,
+        )
+        if 400 <= answer.status < 500:
+            bill.dollars = 0
     if answer.status != 200:
         said = answer.body.decode(errors="replace")
         raise ToolError(f"The image service answered {answer.status}: {said}")
