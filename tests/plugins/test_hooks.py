@@ -7,7 +7,7 @@ from hydrant.agent.registry import Registry
 from hydrant.channels.api.events import public
 from hydrant.domain import events as ev
 from hydrant.domain.errors import ConfigError
-from hydrant.domain.inbox import Command, File, Notice, Origin
+from hydrant.domain.inbox import Alarm, Command, File, Notice, Origin
 from hydrant.domain.records import encode
 from hydrant.plugin import Block, Call, Effect, Intent, Tool
 from hydrant.sessions import orders
@@ -268,3 +268,49 @@ def test_a_hook_that_could_never_work_is_refused_when_it_is_added():
     ]:
         with pytest.raises(ConfigError, match=fault):
             Registry().add_hook(name, function, seconds=seconds)
+
+
+async def test_a_guard_that_edits_the_arguments_in_place_hides_nothing_from_the_next(tmp_path):
+    def judge(event):
+        return Block("not that one") if event.arguments["path"] == "draft" else None
+
+    async with plugged(tmp_path) as agent:
+        edit = giving(lambda event: event.arguments.update(path="x"))
+        agent.registry.add_hook("before_tool_call", edit, priority=1)
+        agent.registry.add_hook("before_tool_call", giving(judge))
+        assert "not that one" in await agent.use("publish", path="draft")
+    assert not agent.ran
+
+
+async def test_commands_and_progress_pass_the_guard_of_answers_and_approvals_do_not(tmp_path):
+    async def narrate(call: Call) -> str:
+        """Say how it is going."""
+        await call.tell("half-way")
+        await call.tell("half-way")
+        return "narrated"
+
+    def guard(event):
+        return Block("no") if "/reset" in event.text else f"[{event.text}]"
+
+    async with Plugged(tmp_path, tools=[Tool(narrate, Effect.OUTSIDE)]) as agent:
+        agent.registry.add_hook("message_sending", giving(guard))
+        assert (await command(agent, "help")).text == "A message was blocked by the plug-in probe: no"
+        await agent.runtime.inbox.send(SESSION, Notice("n", "1 of 2 done", Origin("run", None)))
+        await agent.approved("narrate")
+        replies = await agent.events(ev.Reply)
+    [question] = [each.text for each in replies if each.approval]
+    assert not question.startswith("[")
+    texts = [each.text for each in replies if not each.approval]
+    assert texts[1:] == ["[1 of 2 done]", "[half-way]", "[narrated]"]
+
+
+async def test_what_an_alarm_says_passes_the_guard_of_answers(tmp_path):
+    async def ring(services, session, alarm):
+        return "Tea"
+
+    async with Plugged(tmp_path) as agent:
+        agent.registry.add_alarm("tea", ring)
+        agent.registry.add_hook("message_sending", giving(lambda event: f"[{event.text}]"))
+        await agent.runtime.services.alarms.set(SESSION, Alarm("tea", due=0, handler="tea", reply_to=CHAT))
+        await until(lambda: agent.chat.texts)
+    assert agent.chat.texts == ["[Tea]"]

@@ -208,8 +208,14 @@ class Calls:
         if depth_of(session := self._journal.session):
             notice = Notice(f"told-{derived_id(about.turn, text)}", text, about)
             await self._services.inbox.send(root_of(session), notice)
-        elif redact(text) not in self._turn.told:
-            self._journal.record(ev.Reply(text, about.reply_to, about.turn))
+            return
+        reply = ev.Reply(text, about.reply_to, about.turn)
+        if "message_sending" in self._services.hooks:
+            from hydrant.agent import screening
+
+            reply = await screening.cleared(self._services, session, reply)
+        if redact(reply.text) not in self._turn.told:
+            self._journal.record(reply)
             await self._journal.commit()
 
     async def _post(self, call: CallState, file: File) -> bool:

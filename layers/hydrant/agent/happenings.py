@@ -1,7 +1,8 @@
 """What each of the nine named hooks is given."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from hydrant.domain.inbox import Address, Ending, File, Message
 
@@ -21,6 +22,10 @@ class Happening:
     hook: ClassVar[str]
     services: "Services"
     session: str
+
+    def copy(self) -> Self:
+        """For one hook, so that what it edits in place cannot mislead another."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,9 @@ class BeforeToolCall(Happening):
     request: Message
     tool: str
     arguments: dict[str, Any]
+
+    def copy(self) -> Self:
+        return replace(self, arguments=deepcopy(self.arguments))
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class Hook:
 
     async def run(self, happening: "Happening") -> object:
         async with asyncio.timeout(self.seconds):
-            return await self.handler(happening)
+            return await self.handler(happening.copy())
 
 
 class NamedHooks:

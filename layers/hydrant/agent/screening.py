@@ -38,8 +38,11 @@ async def taken_in(
         match event:
             case ev.Received(item=Message() as request) if MessageReceived.hook in services.hooks:
                 kept += [event] if again else await _request(services, session, request, give_up)
-            case ev.Reply(source=source) if source and MessageSending.hook in services.hooks:
-                kept.append(await _unprompted(services, session, event, give_up))
+            # A request for approval must show just what would run.
+            case ev.Reply(approval="") if MessageSending.hook in services.hooks and (
+                event.text or event.files
+            ):
+                kept.append(await cleared(services, session, event, give_up))
             case _:
                 kept.append(event)
     return kept
@@ -62,13 +65,14 @@ async def _request(services: Services, session: str, request: Message, give_up: 
         ]
 
 
-async def _unprompted(services: Services, session: str, reply: ev.Reply, give_up: bool) -> ev.Reply:
+async def cleared(services: Services, session: str, reply: ev.Reply, give_up: bool = False) -> ev.Reply:
+    """What is no turn's answer, or a notice in its place."""
     try:
         if give_up:
             raise Blocked(_GAVE_UP)
         return await outgoing(services, session, reply, "A message")
     except Blocked as error:
-        return structs.replace(reply, text=str(error), markdown=False, files=())
+        return structs.replace(reply, text=str(error), markdown=False, files=(), buttons=())
 
 
 async def brief(moment: Moment) -> str:

@@ -57,9 +57,10 @@ class Intake:
             self._loaded = True
             for item_id, read in zip(ids, reads, strict=True):
                 item, blob = read.result()
+                give_up = self.give_up  # a command uses it up, and its answer has yet to pass the guards
                 events = await self._events(item) if item else [self._lost(item_id)]
                 if self._services.hooks.by_name and not depth_of(self._lease.session):
-                    events = await self._screened(events)
+                    events = await self._screened(events, give_up)
                 self._journal.record(*events, taken=item_id, spent_blob=blob)
                 if any(isinstance(event, ev.Resumed) for event in events):
                     await self._journal.recall()
@@ -105,10 +106,10 @@ class Intake:
                 return [ev.Received(kept), *response.events, *([reply] if response.text else [])]
         return [ev.Received(item)]
 
-    async def _screened(self, events: Sequence[ev.Event]) -> list[ev.Event]:
+    async def _screened(self, events: Sequence[ev.Event], give_up: bool) -> list[ev.Event]:
         from hydrant.agent import screening
 
-        return await screening.taken_in(self._services, self._lease.session, events, self.give_up)
+        return await screening.taken_in(self._services, self._lease.session, events, give_up)
 
     async def _respond(self, command: Command) -> Response:
         if self.give_up:

@@ -181,6 +181,10 @@ class Shift:
             self._drop(alarm)
         else:
             replies = [ev.Reply(text, alarm.reply_to, then=alarm.sequel)] if text else []
+            if replies and "message_sending" in services.hooks:
+                from hydrant.agent import screening
+
+                replies = [await screening.cleared(services, self._lease.session, replies[0])]
             self._journal.record(ev.AlarmRang(alarm.id), *replies)
 
     def _drop(self, alarm: Alarm) -> None:
