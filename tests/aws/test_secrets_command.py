@@ -33,3 +33,13 @@ def test_a_bad_name_or_value_is_refused(stack, name, value, told):
     code, output = stack.hydrant("secrets", "set", name, "--remote", stdin=value)
     assert code == 1 and told in output
     assert stack.secrets() == {}
+
+
+def test_a_secret_that_a_plug_in_made_is_not_lost_to_a_slip(stack):
+    stack.configure()
+    name = "plugin.wallet.mnemonic"
+    assert stack.hydrant("secrets", "set", name, "restored words")[0] == 0
+    for slip in (["set", name, "other words"], ["remove", name]):
+        code, output = stack.hydrant("secrets", *slip)
+        assert code == 1 and "Back it up, then add --force." in output
+    assert stack.hydrant("secrets", "remove", name, "--force")[0] == 0

@@ -195,3 +195,14 @@ def test_a_server_that_is_killed_between_signing_and_sending_pays_once_with_the_
             assert "It is mined" in served.outcome(answer)["reply"]
     [raw] = node.received
     assert raw in journal and node.evm.get_balance(PAYEE) == 7 * COIN
+
+
+async def test_a_node_that_has_forgotten_a_paid_transfer_does_not_get_it_called_unpaid(tmp_path, node):
+    async with wallet(tmp_path, node) as agent:
+        await funded(agent, node)
+        node.after = lambda method: method == SEND and "hang up"
+        known = node._result
+        node._result = lambda method, *params: None if method.endswith("ByHash") else known(method, *params)
+        text = await agent.approved("send", to=PAYEE, amount="8")
+    assert node.evm.get_balance(PAYEE) == 8 * COIN
+    assert "may have been paid" in text and "try again" not in text

@@ -10,13 +10,24 @@ from hydrant.cli.options import config_option, is_remote, open_backend, remote_o
 from hydrant.config.references import granted
 from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
-from hydrant.domain.secrets import MAX_SECRET_BYTES, PUSHED, agent_secret, check_name, check_value, grant_of
+from hydrant.domain.secrets import (
+    MADE,
+    MAX_SECRET_BYTES,
+    PUSHED,
+    agent_secret,
+    check_name,
+    check_value,
+    grant_of,
+)
 from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.ports.backend import Backend
 from hydrant.wiring.aws_config import StoredConfig
 
 _agent_option = click.option(
     "--agent", metavar="AGENT", help="The agent whose commands may be given it, as $NAME."
+)
+_force_option = click.option(
+    "--force", is_flag=True, help="Even one that a plug-in made, such as a wallet's."
 )
 
 
@@ -31,9 +42,10 @@ def command() -> None:
 @click.argument("name")
 @click.argument("value", required=False)
 @_agent_option
+@_force_option
 @config_option
 @remote_option
-def set_secret(name: str, value: str | None, agent: str | None) -> None:
+def set_secret(name: str, value: str | None, agent: str | None, force: bool) -> None:
     """Store a secret.
 
     Without VALUE, which would stay in your shell's history, it is asked for or read from standard input.
@@ -46,6 +58,7 @@ def set_secret(name: str, value: str | None, agent: str | None) -> None:
     check_value(value)
     backend = open_backend()
     asyncio.run(checked_agent(backend.table, agent or DEFAULT_AGENT))
+    _spare_if_made(backend, stored, force)
     asyncio.run(backend.secrets.put(stored, value))
     _tell_workers(backend)
     click.echo(f"Stored the secret {name}{f' for the agent {agent}' if agent else ''}.")
@@ -73,17 +86,27 @@ def list_secrets() -> None:
 @command.command()
 @click.argument("name")
 @_agent_option
+@_force_option
 @config_option
 @remote_option
-def remove(name: str, agent: str | None) -> None:
+def remove(name: str, agent: str | None, force: bool) -> None:
     """Remove a secret."""
     stored = _stored_name(name, agent)
     backend = open_backend()
+    _spare_if_made(backend, stored, force)
     if not asyncio.run(backend.secrets.delete(stored)):
         hint = "" if agent else " For one that is granted to an agent, add --agent."
         raise HydrantError(f"There is no secret {name}.{hint}")
     _tell_workers(backend)
     click.echo(f"Removed the secret {name}.")
+
+
+def _spare_if_made(backend: Backend, name: str, force: bool) -> None:
+    if name.startswith(MADE) and not force and asyncio.run(backend.secrets.get(name)):
+        raise HydrantError(
+            f"A plug-in made {name}, so this may be its only copy, and a wallet's funds go with it. "
+            "Back it up, then add --force."
+        )
 
 
 def _stored_name(name: str, agent: str | None) -> str:

@@ -50,6 +50,12 @@ async def send(call: Call, settings: WalletSettings, to: str, amount: str) -> Ou
     except ToolError:
         reason = f"the node to confirm {signed.hash}, which may be paid all the same: do not send it again"
         return Wait(reason, _RETRY_SECONDS, poll=True)
+    if refusal and call.state:
+        # A node that lags, or has dropped its index, refuses a transfer that was paid and does not know it.
+        raise ToolError(
+            f"{refusal}. An earlier try of {signed.hash} may have been paid all the same. "
+            "Do not send it again: have the user look it up in a block explorer."
+        )
     if refusal:
         await _release(call, settings, signed)
         raise ToolError(f"{refusal}. It does not know {signed.hash}. Ask the user before you try again.")
