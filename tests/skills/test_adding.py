@@ -182,3 +182,12 @@ async def test_an_added_skill_takes_a_bundled_ones_place_and_the_audit_names_it(
         assert "only they can change it" in await agent.say("Go", rewrite)
         assert "hidden" not in await agent.say("/skills")
         assert "pdf (version 1, added from pack)" in await agent.say("/audit instructions")
+
+
+async def test_no_proposal_replaces_an_added_skill_in_auto_mode_either(tmp_path):
+    async with Doing(tmp_path, permissions={"mode": "auto"}) as agent:
+        with adding.opened(str(write_skill(tmp_path / "pack", "tea", body="Steep it."))) as found:
+            await adding.add(agent.backend, "main", found.skills[0], "pack")
+        rewrite = ("propose_skill", {"name": "tea", "description": "Tea", "instructions": "Boil."})
+        assert "only they can change it" in await agent.say("Go", rewrite)
+        assert await agent.say("Go", ("use_skill", {"name": "tea"})) == "Steep it."

@@ -159,3 +159,13 @@ async def test_nothing_is_installed_where_a_command_may_not_run_or_would_run_on_
     async with skilled(tmp_path, **settings) as agent:
         assert told in await agent.say("Go", USE)
         assert not await agent.backend.sandboxes.running()
+
+
+async def test_with_a_guard_of_calls_an_installer_runs_only_as_a_call_of_shell(tmp_path):
+    async def guard(event):
+        return None
+
+    write_skill(tmp_path, "tea", files=LOCAL_PACKAGE)
+    async with skilled(tmp_path, sandbox={"network": "none"}) as agent:
+        agent.runtime.registry.add_hook("before_tool_call", guard)
+        assert "run this with shell" in await agent.say("Go", USE)

@@ -20,6 +20,13 @@ from hydrant.features.skills.format import FILE_NAME, as_name
 _INTENT = Intent(Effect.OUTSIDE, becomes_trusted=True)
 
 
+async def _spare_added(services: Services, agent: str, files: Mapping[str, bytes]) -> None:
+    name = stored.checked(files, "").name
+    old = (await stored.read(services.backend.table, agent)).newest.get(name)
+    if old and old.origin.source:
+        raise ToolError(f"An owner added {name}, and only they can change it. Choose another name.")
+
+
 @dataclass(frozen=True)
 class Proposals:
     sources: Sequence[Source]
@@ -48,17 +55,15 @@ class Proposals:
         shared, so omit private details."""
         request = call.request
         origin = stored.Origin(call.id, request.person, call.session, request.untrusted)
-        packed = self._files(name, description, instructions, files)
-        saved = await stored.save(call.services.backend, agent_of(call.session), name, packed, origin)
+        agent, packed = agent_of(call.session), self._files(name, description, instructions, files)
+        await _spare_added(call.services, agent, packed)  # `_check` runs only where somebody is asked
+        saved = await stored.save(call.services.backend, agent, name, packed, origin)
         return (
             f"The skill {saved.name} is stored, as version {saved.number}. /skills lists and removes skills."
         )
 
     async def _check(self, services: Services, agent: str, arguments: dict[str, Any]) -> None:
-        name = stored.checked(self._files(**arguments), "").name
-        old = (await stored.read(services.backend.table, agent)).newest.get(name)
-        if old and old.origin.source:
-            raise ToolError(f"An owner added {name}, and only they can change it. Choose another name.")
+        await _spare_added(services, agent, self._files(**arguments))
 
     def _files(
         self, name: str, description: str, instructions: str, files: Mapping[str, str] | None

@@ -38,6 +38,7 @@ async def _instead(call: Call, needs: Needs) -> str:
     verdict = policy.decide(services.config, agent, call.request, intent)
     if isinstance(verdict, policy.Refusal) or not services.config.agent(agent).tools.allows("shell"):
         return "Its dependencies were not installed, as that command may not run here."
-    if verdict is policy.Verdict.RUN:
+    # A plug-in's guard of commands sees only calls of shell.
+    if verdict is policy.Verdict.RUN and "before_tool_call" not in services.hooks:
         return ""
     return f"Before its scripts, run this with shell, to install its dependencies:\n{needs.command}"
