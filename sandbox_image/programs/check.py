@@ -242,7 +242,8 @@ def main() -> int:
     shown = {place: name for name, place in real.items()}
     paths = [found for path in order["paths"] if (found := moved(Path(path), real))]
     configured = [Step(name, ["bash", "-c", line]) for name, line in order["commands"].items()]
-    projects, verdicts = projects_at(paths, list(shown)), []
+    projects = projects_at(paths, list(shown))
+    verdicts: list[Verdict] = []
     for project in projects:
         own = configured or project.steps()
         # Odds and ends beside real projects have nothing to fail.
