@@ -6,7 +6,7 @@ import msgspec
 from aws_cdk import Aws
 
 from hydrant.config.allowlist import Allowlist
-from hydrant.config.schema import S3_PREFIX
+from hydrant.config.sandbox import S3_PREFIX
 from hydrant.domain.errors import ConfigError
 from infra.access import Access, Allow
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from hydrant.agent import spending
+from hydrant.config.models import Price
 from hydrant.config.reader import read_config
-from hydrant.config.schema import Price
 from hydrant.domain.transcript import AssistantMessage, ModelReply, Usage
 from hydrant.wiring.prices import priced
 from tests.support.agent import config

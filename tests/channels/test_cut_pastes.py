@@ -42,3 +42,9 @@ async def test_other_long_json_goes_on(door, telegram):
     for part in parts_of(PASTE.replace("mcpServers", "jobs")):
         await door.call(*telegram.update(part))
     assert [type(each) for each in await door.items(PRIVATE)] == [Message] * 3
+
+
+async def test_the_short_end_of_a_cut_secret_is_not_kept(door, telegram):
+    for part in parts_of("/secret set KEY " + "QUJD" * 1030):
+        assert (await door.call(*telegram.update(part))).body["method"] == "deleteMessage"
+    assert "QUJD" not in str(await door.items(PRIVATE))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.errors import ConfigError
 from hydrant.wiring.models import key_reference
 from tests.support.environment import ROOT, clean_env

@@ -1,4 +1,4 @@
-"""Each scenario runs against `hydrant serve` and against the stack on ministack, which is deployed twice in all."""
+"""Each scenario runs against `hydrant serve` and against the stack on ministack."""
 
 import time
 from contextlib import contextmanager

@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
+from hydrant.config.models import ModelConfig
 from hydrant.config.references import References
-from hydrant.config.schema import ModelConfig
 from hydrant.domain.records import encode
 from hydrant.domain.transcript import AssistantMessage, ToolResult, ToolResults, ToolSpec, UserMessage
 from hydrant.ports.models import ModelError, ModelRequest

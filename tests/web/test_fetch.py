@@ -7,7 +7,7 @@ from PIL import Image
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from hydrant.agent.readable import markdown
-from hydrant.config.schema import WebConfig
+from hydrant.config.web import WebConfig
 from hydrant.domain.errors import ToolError
 from hydrant.domain.redaction import conceal
 from hydrant.features.web import pages

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from hydrant.config.references import References
-from hydrant.config.schema import SearchSource, WebConfig
+from hydrant.config.web import SearchSource, WebConfig
 from hydrant.domain.errors import ToolError
 from hydrant.domain.redaction import conceal
 from hydrant.features.web.search import search

@@ -17,7 +17,7 @@ from hydrant.agent.budgets import Budget
 from hydrant.agent.context import Services
 from hydrant.agent.journal import Journal
 from hydrant.agent.spending import Size, Spend, at_most
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError
 from hydrant.domain.inbox import Message, Notice

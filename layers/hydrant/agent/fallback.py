@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from hydrant.agent.context import Services
 from hydrant.agent.journal import Journal
 from hydrant.agent.turn import Turn
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.inbox import Notice

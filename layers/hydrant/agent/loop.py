@@ -21,7 +21,7 @@ from hydrant.agent.requesting import Listener
 from hydrant.agent.settings import for_chat, for_run
 from hydrant.agent.turn import Turn
 from hydrant.agent.work import Work
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.sessions import depth_of

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hydrant.agent.journal import Journal
 from hydrant.agent.turn import Turn
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.transcript import Medium, UserMessage
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.models import ModelRequest

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
-from hydrant.config.schema import WebConfig
+from hydrant.config.web import WebConfig
 from hydrant.domain.errors import ToolError
 from hydrant.outbound.fetching import Fetched, fetch
 from hydrant.outbound.guard import Guard

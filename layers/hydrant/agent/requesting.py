@@ -11,7 +11,7 @@ from hydrant.agent import media, spending
 from hydrant.agent.budget_meter import LEAST_OUTPUT, Meter
 from hydrant.agent.journal import Journal
 from hydrant.agent.spending import Size, Spend
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.records import encode
 from hydrant.domain.redaction import StreamRedactor
 from hydrant.domain.transcript import ModelReply, Usage

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from msgspec.structs import astuple
 
-from hydrant.config.schema import Price, Rates
+from hydrant.config.models import Price, Rates
 from hydrant.domain.records import Record, encode
 from hydrant.domain.transcript import AssistantMessage, ModelReply, TranscriptMessage, Usage, UserMessage
 from hydrant.ports.models import ModelRequest

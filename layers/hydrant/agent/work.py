@@ -16,7 +16,7 @@ from hydrant.agent.journal import Journal
 from hydrant.agent.outcomes import Ended, conclusion
 from hydrant.agent.requesting import Listener, Requester
 from hydrant.agent.spending import Spend
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain import events as ev
 from hydrant.domain.sessions import derived_id
 from hydrant.domain.transcript import AssistantMessage, ModelReply, TranscriptMessage, Usage, UserMessage

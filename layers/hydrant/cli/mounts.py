@@ -11,7 +11,7 @@ from hydrant.backends.embedded.mounts import FolderMounts
 from hydrant.cli.options import config_option, home, is_remote, load_config
 from hydrant.cli.project import WORDS
 from hydrant.config.allowlist import FILE_NAME, Allowlist, Permit, is_s3, write_allowlist
-from hydrant.config.schema import S3_PREFIX
+from hydrant.config.sandbox import S3_PREFIX
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Rights
 from hydrant.ports.mounts import Unmountable

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from hydrant.config.models import ModelConfig
 from hydrant.config.personas import persona_files, with_personas
 from hydrant.config.reader import Loaded, environment, read_config
-from hydrant.config.schema import Config, ModelConfig
+from hydrant.config.schema import Config
 from hydrant.config.sections import PLUGINS
 
 FILE_NAME = "hydrant.yaml"

@@ -15,12 +15,23 @@ from hydrant.config.heartbeat import Heartbeat
 from hydrant.config.knowledge import KnowledgeConfig
 from hydrant.config.mcp import McpServer, ServerName
 from hydrant.config.memory import MemoryConfig
+from hydrant.config.models import (
+    MediaConfig,
+    ModelConfig,
+    Tiers,
+)
+from hydrant.config.pipelines import PipelineConfig
 from hydrant.config.places import place_of
+from hydrant.config.sandbox import (
+    PROJECT_MOUNT,
+    AgentSandbox,
+    CheckConfig,
+    MountConfig,
+    SandboxConfig,
+)
 from hydrant.config.schedules import DeclaredJob, SchedulesConfig
 from hydrant.config.sections import (
     Amount,
-    Dollars,
-    Header,
     Invalid,
     Name,
     Person,
@@ -34,73 +45,11 @@ from hydrant.config.sections import (
 )
 from hydrant.config.sections import like as _like
 from hydrant.config.triggers import Trigger
+from hydrant.config.web import WebConfig
 from hydrant.domain.errors import ConfigError, HydrantError
-from hydrant.domain.inbox import Mode, TaskRole
-from hydrant.domain.pipelines import Graph, Step
+from hydrant.domain.inbox import Mode
 from hydrant.domain.sessions import DEFAULT_AGENT
 from hydrant.domain.zones import zone_named
-
-
-class Rates(Section, frozen=True):
-    """US dollars per million tokens. Cached tokens cost the same as input unless stated."""
-
-    input: Dollars
-    output: Dollars
-    cache_read: Dollars | None = None
-    cache_write: Dollars | None = None
-
-
-class LongRates(Rates, frozen=True):
-    above: Positive = 200_000  # a call with more input tokens pays these rates for all of its tokens
-
-
-class Price(Rates, frozen=True):
-    long: LongRates | None = None
-
-
-class ModelConfig(Section, frozen=True):
-    provider: Literal["anthropic", "openai", "openai-compatible", "google", "bedrock", "chatgpt"]
-    model: Annotated[str, Meta(min_length=1)]
-    base_url: Url | None = None
-    api_key: Secret | None = None
-    region: Name | None = None
-    max_output_tokens: Positive | None = None
-    context_window: Positive | None = None
-    listed_window: Positive | None = None  # filled in from the price list, and too unsure to refuse by
-    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
-    price: Price | None = None
-    headers: dict[Header, Secret] = {}
-    reads: tuple[Literal["images", "pdf"], ...] | None = None
-    start_seconds: Positive = 60  # that it has to begin an answer, while a stand-in waits
-    auth_url: Url | None = None  # where a ChatGPT plan signs in
-    fallback: tuple[Name, ...] = ()  # asked in this order when it fails
-
-    @property
-    def window(self) -> int | None:
-        return self.context_window or self.listed_window
-
-    def takes(self, mime: str) -> bool:
-        """Few servers of the Chat Completions wire know PDFs."""
-        usual = ("images",) if self.provider in ("openai-compatible", "google") else ("images", "pdf")
-        return ("pdf" if mime == "application/pdf" else "images") in (
-            usual if self.reads is None else self.reads
-        )
-
-    def __post_init__(self) -> None:
-        if self.provider == "openai-compatible" and not self.base_url:
-            raise Invalid("needs base_url, such as http://127.0.0.1:11434/v1")
-        if self.provider == "chatgpt" and self.api_key:
-            raise Invalid("a ChatGPT plan takes no key; run `hydrant login chatgpt`", "api_key")
-        if self.provider != "chatgpt" and self.auth_url:
-            raise Invalid("is only for the provider chatgpt", "auth_url")
-        if self.context_window and (self.max_output_tokens or 0) >= self.context_window:
-            raise Invalid("must be less than context_window", "max_output_tokens")
-
-
-class Tiers(Section, frozen=True):
-    primary: Name | None = None
-    fast: Name | None = None
-    daily: Name | None = None
 
 
 class TelegramBot(Section, frozen=True, tag_field="platform", tag="telegram"):
@@ -127,60 +76,6 @@ class Permissions(Section, frozen=True):
     mode: Mode = "default"
     deny: Deny = Deny()
     approval_seconds: Annotated[int, Meta(gt=0, le=7 * 86_400)] = 1800
-
-
-Processors = Annotated[float, Meta(ge=0.25, le=64)]
-Memory = Annotated[float, Meta(ge=0.25, le=120)]  # gigabytes, as is the disk
-Disk = Annotated[int, Meta(gt=0, le=200)]
-Processes = Annotated[int, Meta(ge=64, le=100_000)]
-Image = Annotated[str, _like(r"[a-z0-9][A-Za-z0-9_./:@-]{0,254}", "base, full or the name of an image")]
-Network = Literal["internet", "none", "host"]
-
-
-class AgentSandbox(Section, frozen=True):
-    """What an agent sets differently from the `sandbox` section."""
-
-    command_seconds: Positive | None = None
-    idle_seconds: Positive | None = None
-    cpu: Processors | None = None
-    memory: Memory | None = None
-    disk: Disk | None = None
-    processes: Processes | None = None
-    image: Image | None = None
-    network: Network | None = None
-
-
-PROJECT_MOUNT = "project"
-# No wildcard, variable or dots in a prefix, as it enters an IAM policy.
-S3_PREFIX = r"s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](/(?!\.\.?(/|$))[\w!'()=+,@ .-]+)*/?"
-
-
-class MountConfig(Section, frozen=True):
-    source: Annotated[str, _like(rf"~?/[^\x00-\x1f]*|{S3_PREFIX}", "/PATH, ~/PATH or s3://BUCKET/PREFIX")]
-    write: bool = False
-
-
-class StepConfig(Section, frozen=True):
-    name: str
-    task: str
-    depends_on: tuple[str, ...] = ()
-    role: TaskRole | None = None
-    model: Name | None = None
-
-
-class PipelineConfig(Section, frozen=True):
-    steps: tuple[StepConfig, ...]
-    inputs: tuple[str, ...] = ()
-    description: str = ""
-
-    def __post_init__(self) -> None:
-        try:
-            Graph(self.as_steps(), self.inputs)
-        except HydrantError as error:
-            raise Invalid(str(error)) from None
-
-    def as_steps(self) -> tuple[Step, ...]:
-        return tuple(Step(**structs.asdict(step)) for step in self.steps)
 
 
 MAX_PERSONA = 8000  # characters
@@ -248,69 +143,6 @@ class Budgets(Section, frozen=True):
 class Retention(Section, frozen=True):
     days: Annotated[int, Meta(gt=0, le=36_500)] | None = None  # None keeps everything
     memories: bool = False  # what was remembered on request expires too
-
-
-class SandboxConfig(Section, frozen=True):
-    command_seconds: Positive = 600
-    idle_seconds: Positive = 600
-    cpu: Processors | None = None
-    memory: Memory = 2
-    disk: Disk = 20
-    processes: Processes = 1024
-    image: Image = "base"
-    network: Network = "internet"
-    launcher: Literal["auto", "bubblewrap", "docker", "podman", "host"] = "auto"
-    quota_mb: Annotated[int, Meta(gt=0, le=4000)] = 2000  # of a workspace; S3 takes 5 GB in one POST
-    at_once: Positive = 16  # sandboxes on your machine
-    total_cpu: Annotated[float, Meta(gt=0)] = 6  # of all sandboxes on AWS: a new account's quota
-
-
-class CheckConfig(Section, frozen=True):
-    gate: bool = True
-    commands: dict[Name, Annotated[str, Meta(min_length=1)]] = {}  # by step; they replace what is detected
-
-
-class SpeechEndpoint(Section, frozen=True):
-    model: Annotated[str, Meta(min_length=1)]
-    base_url: Url = "https://api.openai.com/v1"
-    api_key: Secret | None = None
-
-
-class Voice(SpeechEndpoint, frozen=True):
-    voice: str = "alloy"
-    when: Literal["spoken_to", "always"] = "spoken_to"
-
-
-class MediaConfig(Section, frozen=True):
-    max_megabytes: Annotated[int, Meta(gt=0, le=100)] = 20  # of one attachment
-    transcription: SpeechEndpoint | None = None
-    speech: Voice | None = None
-
-
-class SearchSource(Section, frozen=True):
-    provider: Literal["tavily", "exa", "brave", "searxng"]
-    api_key: Secret | None = None
-    url: Url | None = None
-
-    def __post_init__(self) -> None:
-        if self.provider == "brave" and not self.api_key:
-            raise Invalid("needs api_key")
-        if self.provider == "searxng" and not self.url:
-            raise Invalid("needs url, such as http://127.0.0.1:8888/search")
-
-
-class WebConfig(Section, frozen=True):
-    enabled: bool = True
-    private_hosts: tuple[
-        Annotated[str, _like(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?", "HOST or HOST:PORT")], ...
-    ] = ()
-    max_megabytes: Annotated[int, Meta(gt=0, le=50)] = 20
-    seconds: Annotated[int, Meta(gt=0, le=60)] = 30
-    search: tuple[SearchSource, ...] = (SearchSource(provider="tavily"), SearchSource(provider="exa"))
-
-    def __post_init__(self) -> None:
-        if len(self.search) > 4:  # each may take `seconds`, within one step
-            raise Invalid("can list at most four services", "search")
 
 
 class AwsConfig(Section, frozen=True):

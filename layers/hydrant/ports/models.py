@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
 
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.records import Record
 from hydrant.domain.transcript import ModelReply, ToolSpec, TranscriptMessage

@@ -9,7 +9,7 @@ import httpx2
 from botocore.eventstream import ParserError
 from botocore.exceptions import BotoCoreError, ClientError
 
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.ports.models import ModelError
 from hydrant.providers.anthropic_endpoint import post
 from hydrant.providers.bedrock_place import NO_CREDENTIALS, place_of

@@ -7,7 +7,7 @@ from botocore.exceptions import BotoCoreError
 from botocore.session import Session
 
 from hydrant.config.embeddings import EmbeddingConfig
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.errors import ConfigError
 
 NO_CREDENTIALS = "no usable AWS credentials were found; sign in to AWS, or set api_key"

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.records import encode
 from hydrant.domain.text import well_formed
 from hydrant.domain.transcript import (

@@ -11,7 +11,7 @@ from hydrant.agent import budgets, spending
 from hydrant.agent.context import Services
 from hydrant.agent.spending import Size, Spend
 from hydrant.config.embeddings import EmbeddingConfig
-from hydrant.config.schema import Price
+from hydrant.config.models import Price
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.transcript import Usage
 from hydrant.ports.embeddings import Embedded

@@ -1,5 +1,6 @@
 """A chat client cuts a long paste into messages, of which only the first shows that it holds a secret."""
 
+import re
 from contextlib import suppress
 
 from hydrant.domain.inbox import Message
@@ -9,6 +10,7 @@ from hydrant.sessions.door import holds_secret, parse
 from hydrant.sessions.mcp_entry import CUT_CHARACTERS
 
 _FOLLOWS_SECONDS = 15
+_TELLING = re.compile(r"}|[A-Za-z0-9+/=_-]{20}")
 
 
 async def note(table: Table, session: str, text: str, at: int, is_rest: bool) -> None:
@@ -19,8 +21,8 @@ async def note(table: Table, session: str, text: str, at: int, is_rest: bool) ->
 
 
 async def is_rest(table: Table, session: str, text: str, at: int) -> bool:
-    """A part of JSON is either cut again or closes a brace, so other messages cost no read."""
-    if not ("}" in text or len(text) >= CUT_CHARACTERS) or _holds_secret(text):
+    """A part is cut again, closes a brace or holds the end of a key, so other messages cost no read."""
+    if not (len(text) >= CUT_CHARACTERS or _TELLING.search(text)) or _holds_secret(text):
         return False
     head = await table.get(keys.head(session)) or {}
     return "cut_at" in head and 0 <= at - head["cut_at"] <= _FOLLOWS_SECONDS

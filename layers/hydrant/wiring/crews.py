@@ -10,7 +10,8 @@ import msgspec
 from hydrant.agent.context import Services
 from hydrant.agent.media import Desk
 from hydrant.agent.shelves import Builder, Shelves
-from hydrant.config.schema import Config, ModelConfig
+from hydrant.config.models import ModelConfig
+from hydrant.config.schema import Config
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address
 from hydrant.domain.sessions import agent_of

@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from hydrant.config.embeddings import EmbeddingConfig
+from hydrant.config.models import ModelConfig, SpeechEndpoint
 from hydrant.config.references import References
-from hydrant.config.schema import Config, ModelConfig, SpeechEndpoint
+from hydrant.config.schema import Config
 from hydrant.domain.errors import ConfigError
 from hydrant.ports.backend import Backend
 from hydrant.ports.embeddings import Embedder

@@ -12,7 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from hydrant.backends.embedded import files
-from hydrant.config.schema import Config, LongRates, ModelConfig, Price
+from hydrant.config.models import LongRates, ModelConfig, Price
+from hydrant.config.schema import Config
 from hydrant.domain.records import Record, encode
 from hydrant.wiring.models import vendor_of
 

@@ -11,8 +11,9 @@ from hydrant.agent.media import Desk
 from hydrant.agent.registry import Registry, late
 from hydrant.agent.requesting import Listener
 from hydrant.config.embeddings import EmbeddingConfig
+from hydrant.config.models import ModelConfig, SpeechEndpoint
 from hydrant.config.references import References
-from hydrant.config.schema import Config, DiscordBot, ModelConfig, SpeechEndpoint
+from hydrant.config.schema import Config, DiscordBot
 from hydrant.domain.errors import HydrantError
 from hydrant.domain.inbox import Address
 from hydrant.domain.records import encode

@@ -1,6 +1,7 @@
 """Which sandbox settings can be had on AWS."""
 
-from hydrant.config.schema import Config, SandboxConfig
+from hydrant.config.sandbox import SandboxConfig
+from hydrant.config.schema import Config
 from hydrant.domain.errors import ConfigError
 from hydrant.ports.sandboxes import BASE, FULL, USUAL_CPU
 

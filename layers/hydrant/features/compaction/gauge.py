@@ -8,7 +8,7 @@ from hydrant.agent import media, prompt, spending
 from hydrant.agent.asking import last_usage
 from hydrant.agent.turn import Step, Turn
 from hydrant.agent.work import Work
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.events import Compacted
 from hydrant.domain.transcript import AssistantMessage, TranscriptMessage
 from hydrant.ports.models import ModelRequest, output_limit

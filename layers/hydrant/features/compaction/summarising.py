@@ -7,7 +7,7 @@ from pathlib import Path
 from hydrant.agent import prompt
 from hydrant.agent.turn import Turn
 from hydrant.agent.work import Work
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.redaction import redact
 from hydrant.domain.text import well_formed
 from hydrant.domain.transcript import UserMessage

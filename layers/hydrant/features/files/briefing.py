@@ -1,7 +1,7 @@
 """Tells the model what is mounted."""
 
 from hydrant.agent.hooks import Moment
-from hydrant.config.schema import PROJECT_MOUNT
+from hydrant.config.sandbox import PROJECT_MOUNT
 from hydrant.domain.errors import ConfigError
 from hydrant.domain.sessions import agent_of
 from hydrant.sandbox.mounts.keys import Mount, judged

@@ -10,7 +10,7 @@ from hydrant.agent import media, prompt
 from hydrant.agent.catalogue import Skill
 from hydrant.agent.tools import Tool
 from hydrant.agent.work import Work
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.decisions import Role
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import AssistantMessage, ToolResults, TranscriptMessage, UserMessage

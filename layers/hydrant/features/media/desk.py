@@ -19,7 +19,7 @@ from hydrant.agent.documents import parts
 from hydrant.agent.documents.reader import Reader, kind_of
 from hydrant.agent.journal import Journal
 from hydrant.agent.turn import Turn
-from hydrant.config.schema import ModelConfig, SpeechEndpoint
+from hydrant.config.models import ModelConfig, SpeechEndpoint
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import Attachment, File, Message

@@ -11,7 +11,7 @@ from hydrant.agent import denials
 from hydrant.agent.prompt import as_data
 from hydrant.agent.tools import Effect, Intent
 from hydrant.agent.work import Work
-from hydrant.config.schema import PROJECT_MOUNT
+from hydrant.config.sandbox import PROJECT_MOUNT
 from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.redaction import redact

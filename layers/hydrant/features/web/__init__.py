@@ -7,7 +7,7 @@ from msgspec import Meta
 from hydrant.agent.context import Call, Output
 from hydrant.agent.registry import Registry
 from hydrant.agent.tools import Effect, Tool
-from hydrant.config.schema import WebConfig
+from hydrant.config.web import WebConfig
 from hydrant.domain.errors import ToolError
 
 

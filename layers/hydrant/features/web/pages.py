@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from hydrant.agent.context import Output
 from hydrant.agent.page_text import get, text_of
-from hydrant.config.schema import WebConfig
+from hydrant.config.web import WebConfig
 from hydrant.domain.errors import ToolError
 from hydrant.domain.redaction import redact
 from hydrant.domain.text import clip

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from hydrant.config.references import References
-from hydrant.config.schema import SearchSource, WebConfig
+from hydrant.config.web import SearchSource, WebConfig
 from hydrant.domain.errors import ConfigError, ToolError
 from hydrant.domain.redaction import holds_secret, redact
 from hydrant.outbound.fetching import fetch

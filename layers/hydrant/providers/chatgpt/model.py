@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import httpx2
 
-from hydrant.config.schema import ModelConfig
+from hydrant.config.models import ModelConfig
 from hydrant.domain.records import encode
 from hydrant.domain.transcript import AssistantMessage, ModelReply
 from hydrant.ports.models import ModelError, ModelRequest

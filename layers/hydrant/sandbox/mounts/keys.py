@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from hydrant.agent.context import Services
 from hydrant.config import personas
 from hydrant.config.allowlist import Allowlist, Permit, is_within
-from hydrant.config.schema import PROJECT_MOUNT, Config
+from hydrant.config.sandbox import PROJECT_MOUNT
+from hydrant.config.schema import Config
 from hydrant.config.sections import PLUGINS
 from hydrant.domain.inbox import Request, Rights
 from hydrant.domain.sessions import agent_of
