@@ -1,5 +1,6 @@
 """Builds the Lambda layer without Docker: the pinned requirements and this project's wheel, with bytecode."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -46,7 +47,8 @@ def build(
     folder = cache / target.name
     folder.mkdir(parents=True, exist_ok=True)
     compiler, version = _compiler(target)
-    with tempfile.TemporaryDirectory(dir=folder) as name:
+    with (folder / "lock").open("w") as lock, tempfile.TemporaryDirectory(dir=folder) as name:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # a second build waits, and then finds the work done
         scratch = Path(name)
         _uv("build", "--wheel", f"--python={sys.executable}", f"--out-dir={scratch}", str(ROOT))
         [wheel] = scratch.glob("*.whl")

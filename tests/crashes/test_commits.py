@@ -10,8 +10,8 @@ from tests.crashes.scene import Scene, at_once, eventually
 
 pytestmark = pytest.mark.xdist_group("crashes")
 
-# These go by the clock, not by the turn.
-UNRELATED = ("runtime.sweep/", "lease._hold_until/")
+# These go by the clock, or come when the turn is over.
+UNRELATED = ("runtime.sweep/", "lease._hold_until/", "indexing.")
 
 
 def commits_of_a_turn(home):
@@ -42,8 +42,9 @@ def killed_at(point, home, copies):
 def test_the_reply_arrives_and_the_command_ran_once(tmp_path, subtests, side):
     commits = commits_of_a_turn(tmp_path / "unharmed")
     assert {"webhook inbox.send/table 1", "lease.acquire/table 1", "journal._write/table 4"} <= set(commits)
-    # The last commit records the delivery. Without it, nothing can know that Telegram has the message.
-    copies = {f"before {commits[-1]}": 2}
+    # The journal's last commit records the delivery. Without it, nobody knows that Telegram has the message.
+    delivery = next(name for name in reversed(commits) if name.startswith("journal."))
+    copies = {f"before {delivery}": 2}
     cases = {
         point: partial(killed_at, point, tmp_path / str(number), copies.get(point, 1))
         for number, point in enumerate(f"{side} {name}" for name in commits)

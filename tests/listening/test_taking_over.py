@@ -1,5 +1,6 @@
 """`hydrant serve --poll` and bots that are served elsewhere."""
 
+import contextlib
 import os
 import pty
 import signal
@@ -44,7 +45,11 @@ def test_in_a_terminal_it_asks(deployed, answer):
         while b"[y/N]" not in seen:
             seen += os.read(ours, 4096)
         if answer == "interrupt":
-            process.send_signal(signal.SIGINT)
+            # Python sleeps through a signal that comes between its prompt and its read.
+            for _ in range(3):
+                process.send_signal(signal.SIGINT)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
         else:
             os.write(ours, f"{answer}\n".encode())
         if answer == "y":
