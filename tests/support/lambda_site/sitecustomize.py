@@ -4,6 +4,8 @@ import json
 import os
 import runpy
 import sys
+import threading
+import zipfile
 from pathlib import Path
 
 runpy.run_path(str(Path(__file__).parents[1] / "loopback_only.py"))["install"]()
@@ -29,6 +31,20 @@ def on_presigned_post(request, **_):
         [bucket] = [rule["bucket"] for rule in policy["conditions"] if "bucket" in rule]
         record("s3", "PutObject", {"Bucket": bucket, "Key": request.context["s3-presign-post-fields"]["key"]})
 
+
+def unpack_once(archive, target, unpack=zipfile.ZipFile.extractall, lock=threading.Lock()):  # noqa: B008
+    """ministack unpacks the whole layer for each process that it starts, which takes seconds."""
+    if not Path(archive.filename or "").name.startswith("layer_"):
+        return unpack(archive, target)
+    content = hash(tuple((entry.filename, entry.CRC) for entry in archive.filelist))
+    kept = Path(os.environ["TMPDIR"], f"unpacked-{content}")
+    with lock:
+        if not kept.exists():
+            unpack(archive, kept)
+    return Path(target, "python").symlink_to(kept / "python")
+
+
+zipfile.ZipFile.extractall = unpack_once
 
 if layer := os.environ.get("_LAMBDA_LAYERS_DIRS"):
     # The layer's botocore, which the function is about to use, and not ministack's own.
