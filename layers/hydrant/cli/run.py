@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import secrets
 import sys
 from pathlib import Path
@@ -51,6 +52,8 @@ def command(
 
     Exit codes: 0 finished, 1 failed, 3 over budget, 4 rejected by the provider, 130 stopped.
     """
+    # Above what the start makes and keeps, so that nothing is scanned before the model is asked.
+    gc.set_threshold(250_000)
     files = uploads(paths)
     text, quoted = _request(words)
     body = replace(agreed_terms(allow, dry_run), text=text, quoted=quoted, files=files)
