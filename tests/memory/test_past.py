@@ -62,10 +62,10 @@ async def test_old_journals_catch_up_once_with_the_next_turn_or_the_sweep(tmp_pa
 async def test_an_erasure_that_overtakes_the_indexing_leaves_nothing(home, monkeypatch):
     put, begun, erased = Index.put, asyncio.Event(), asyncio.Event()
 
-    async def late(*arguments):
+    async def late(*arguments, **options):
         begun.set()
         await erased.wait()
-        await put(*arguments)
+        await put(*arguments, **options)
 
     monkeypatch.setattr(Index, "put", late)
     await home.write("zebra " * 3000)

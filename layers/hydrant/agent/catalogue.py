@@ -25,7 +25,8 @@ _USE_TOOL = ToolSpec(
     '"required":["name","arguments"],"additionalProperties":false}',
 )
 _QUERY_CHARACTERS = 2000
-_MENTION = re.compile(r"(?<![\w$])\$([a-z0-9](?:[\w.-]*\w)?)")
+# With the $ first, a search leaps from one to the next.
+_MENTION = re.compile(r"\$(?<![\w$]\$)([a-z0-9](?:[\w.-]*\w)?)")
 
 
 class Content(Protocol):

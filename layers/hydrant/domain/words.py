@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from functools import cache, lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -37,6 +38,7 @@ _STEMMERS = {
 }
 _START_LENGTH = 5
 _LONGEST = 64
+_ASCII_WORD = re.compile(rf"(\w{{1,{_LONGEST}}})\w*", re.ASCII)
 _stemming = threading.Lock()  # a stemmer has state, and segments are built in threads
 
 _FORMS = (
@@ -67,6 +69,8 @@ def is_unspaced(word: str) -> bool:
 
 
 def terms(text: str) -> list[str]:
+    if text.isascii():  # the same terms, several times sooner
+        return list(chain.from_iterable(map(_spaced, _ASCII_WORD.findall(text))))
     return [term for word in words(text) for term in terms_of(word)]
 
 

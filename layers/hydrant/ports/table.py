@@ -65,6 +65,7 @@ class Put(Struct, frozen=True):
     key: Key
     row: Mapping[str, Value]
     when: Condition | None = None
+    durable: bool = True  # as for `Update`
 
 
 class Update(Struct, frozen=True):

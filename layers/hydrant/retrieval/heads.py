@@ -82,9 +82,9 @@ async def every(table: Table, agent: str | None = None) -> AsyncIterator[Head]:
         after = rows[-1]["sk"]
 
 
-async def write(table: Table, old: Head, contents: Contents) -> Head:
+async def write(table: Table, old: Head, contents: Contents, *, durable: bool = True) -> Head:
     """Raises `ConditionFailed` if somebody else wrote first."""
-    return await _replace(table, old, contents, {"data": msgpack.encode(contents)})
+    return await _replace(table, old, contents, {"data": msgpack.encode(contents)}, durable=durable)
 
 
 async def announce(table: Table, old: Head) -> Head:
@@ -100,9 +100,9 @@ async def retire(table: Table, old: Head) -> None:
     await _replace(table, old, old.contents, {"expires": int(time.time()) + _EMPTY_SECONDS})
 
 
-async def _replace(table: Table, old: Head, contents: Contents, fields: Row) -> Head:
+async def _replace(table: Table, old: Head, contents: Contents, fields: Row, *, durable: bool = True) -> Head:
     new = Head(contents, old.revision + 1, secrets.token_hex(8))
-    await table.write(Put(_key(contents.scope), _marks(new) | fields, when=_unchanged(old)))
+    await table.write(Put(_key(contents.scope), _marks(new) | fields, _unchanged(old), durable))
     return new
 
 

@@ -43,13 +43,23 @@ class Index:
         self._embedding = Embedding(services, person)
         self._store = self._embedding.store
 
-    async def put(self, scope: Scope, passages: Iterable[Passage], *, removing: Collection[str] = ()) -> None:
-        """Each takes the place of any with its id. Up to 2 MB, with `removing`, are stored all or nothing."""
+    async def put(
+        self,
+        scope: Scope,
+        passages: Iterable[Passage],
+        *,
+        removing: Collection[str] = (),
+        durable: bool = True,
+    ) -> None:
+        """Each takes the place of any with its id. Up to 2 MB, with `removing`, are stored all or nothing.
+
+        Unless it is `durable`, a power cut may undo it, along with every later write.
+        """
         entries = list({each.id: Entry(each) for each in map(_clean, passages)}.values())
         starts = layout.cuts(list(map(store.share_of, entries)), store.SEGMENT_BYTES)
         gone = set(removing) - {entry.passage.id for entry in entries}
         for start, end in pairwise((*starts, len(entries))):
-            head = await self._put(scope, entries[start:end], gone if end == len(entries) else set())
+            head = await self._put(scope, entries[start:end], gone if end == len(entries) else set(), durable)
         if gone:
             await self._store.erase_remains(head)
         await self._embedding.follow(head)
@@ -178,7 +188,7 @@ class Index:
             return 0
         return (await self._embedding.catch_up(await heads.read(self._table, scope))).unembedded(model)
 
-    async def _put(self, scope: Scope, entries: Sequence[Entry], gone: set[str]) -> Head:
+    async def _put(self, scope: Scope, entries: Sequence[Entry], gone: set[str], durable: bool) -> Head:
         digests = set(map(layout.id_digest, (*gone, *(entry.passage.id for entry in entries))))
 
         async def touches(segment: Segment) -> bool:
@@ -192,7 +202,7 @@ class Index:
             for entry in entries:
                 pool[entry.passage.id] = replace(known.get(entry.passage.text, entry), passage=entry.passage)
 
-        return await self._store.change(scope, touches, edit)
+        return await self._store.change(scope, touches, edit, durable=durable)
 
     async def _reading(self, seen: Sequence[Head], read: Callable[[Opened], Awaitable[T]]) -> T:
         """Starts again if a writer replaces a segment meanwhile, and goes on without a damaged one."""

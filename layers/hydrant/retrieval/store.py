@@ -39,12 +39,12 @@ class Store:
         self._blobs = blobs
         self._model = model
 
-    async def change(self, scope: Scope, touches: Touches, edit: Edit) -> Head:
+    async def change(self, scope: Scope, touches: Touches, edit: Edit, *, durable: bool = True) -> Head:
         lost: set[str] = set()
         for attempt in range(_TRIES):
             head = await heads.read(self._table, scope)
             try:
-                return await self._change(head, touches, edit, lost)
+                return await self._change(head, touches, edit, lost, durable)
             except ConditionFailed:
                 await asyncio.sleep(random.uniform(0, 0.01 * attempt))
             except Unreadable as error:
@@ -88,7 +88,7 @@ class Store:
         await asyncio.gather(*map(self._blobs.delete, filter(is_dead, unlisted)))
         return not all(map(is_dead, unlisted))
 
-    async def _change(self, head: Head, touches: Touches, edit: Edit, lost: set[str]) -> Head:
+    async def _change(self, head: Head, touches: Touches, edit: Edit, lost: set[str], durable: bool) -> Head:
         old = head.contents
         segments = [Segment(self._blobs, each) for each in old.segments if each.name not in lost]
         if damaged := len(old.segments) - len(segments):
@@ -109,12 +109,14 @@ class Store:
             staying = [each for each in staying if each not in joining]
             written, entries = await self._write(head, [*await _entries(joining), *entries]), []
         contents = Contents(old.scope, (*(each.summary for each in staying), *written), tuple(entries))
+        # Segments are deleted next, so no power cut may bring back a row that lists them.
+        replaces = contents.segments != old.segments
         try:
-            new = await heads.write(self._table, head, contents)
+            new = await heads.write(self._table, head, contents, durable=durable or replaces)
         except ConditionFailed:
             await asyncio.gather(*(self._blobs.delete(summary.name) for summary in written))
             raise
-        if contents.segments != old.segments:
+        if replaces:
             await self._tidy(new)
         return new
 

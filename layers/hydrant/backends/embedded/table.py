@@ -52,7 +52,7 @@ class SqliteTable:
 
     def _apply(self, *writes: Write) -> list[Row]:
         results = []
-        durable = any(not isinstance(write, Update) or write.durable for write in writes)
+        durable = any(isinstance(write, Delete) or write.durable for write in writes)
         with self._database.transaction(durable=durable) as sql:
             for index, write in enumerate(writes):
                 old = (self._get(write.key) or {}) if write.when or isinstance(write, Update) else {}

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from hydrant.agent.hooks import Moment, ShiftEnd
     from hydrant.agent.registry import Registry
 
-_YIELD_SECONDS = 0.005
+_YIELDS = 24  # passes of the event loop. A reply needs fewer to reach the screen or the socket.
 
 
 async def _briefing(moment: "Moment") -> str:
@@ -23,7 +23,8 @@ async def _briefing(moment: "Moment") -> str:
 async def _follow_up(end: "ShiftEnd") -> None:
     if end.services.config.memory.conversations:
         # Neither an import nor the embedded table waits, and the feed's reader is to have the reply first.
-        await asyncio.sleep(_YIELD_SECONDS)
+        for _ in range(_YIELDS):
+            await asyncio.sleep(0)
         from hydrant.features.memory.indexing import follow_up
 
         await follow_up(end)

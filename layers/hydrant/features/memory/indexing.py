@@ -127,7 +127,8 @@ async def _store(services: Services, session: str, head: Row, exchanges: Exchang
         guard = Update(keys.head(session), add={INDEXED: 0}, when=unerased) if exchanges.ready else advance
         guarded = _Guarded(table, guard)
         backend = dataclasses.replace(services.backend, table=cast("Table", guarded))
-        await Index(dataclasses.replace(services, backend=backend)).put(scope, passages)
+        # A power cut that undoes this also undoes the advance, so the turns are indexed again.
+        await Index(dataclasses.replace(services, backend=backend)).put(scope, passages, durable=False)
         advanced = guarded.has_written
     if not advanced:
         with contextlib.suppress(ConditionFailed):
