@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,7 +22,7 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError, first_of
 from hydrant.domain.inbox import CallResult, Command, File, Notice
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import depth_of, derived_id, folder_of, root_of
+from hydrant.domain.sessions import depth_of, derived_id, fresh_key, root_of
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import Medium
 
@@ -146,7 +145,7 @@ class Calls:
             except Unusable as error:
                 events.append(structs.replace(event, fault=f"Reason: {error}."))
                 continue
-            blob = f"{folder_of(self._journal.session)}/{secrets.token_hex(16)}"
+            blob = fresh_key(self._journal.session)
             await self._services.backend.blobs.put(blob, content.data)
             medium = Medium(f"picture-{index + 1}", content.mime, blob, len(content.data), content.tokens)
             events.append(structs.replace(event, medium=medium))

@@ -16,6 +16,7 @@ from hydrant.cli.chosen import whole_config
 from hydrant.cli.options import (
     config_option,
     is_remote,
+    json_option,
     load_config,
     open_backend,
     owners_skills,
@@ -36,7 +37,6 @@ _ENTRIES = 50_000
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _limit_option = click.option("--limit", "-n", type=click.IntRange(1, 10_000), default=20, show_default=True)
 _session_option = click.option("--session", "name", metavar="SESSION", help="Only this one, by id or name.")
 _all_option = click.option("--all", "everything", is_flag=True, help=f"Read more than {_ENTRIES:,} entries.")
@@ -58,7 +58,7 @@ def _subcommand(*options: Decorator) -> Callable[[Callable[..., None]], click.Co
     return make
 
 
-_VIEW = (_limit_option, _session_option, _all_option, _json_option)
+_VIEW = (_limit_option, _session_option, _all_option, json_option)
 
 
 @_subcommand(*_VIEW)
@@ -79,7 +79,7 @@ def approvals(limit: int, **options: Any) -> None:
     asyncio.run(_show(views.approvals(limit), **options))
 
 
-@_subcommand(_limit_option, _json_option)
+@_subcommand(_limit_option, json_option)
 def sessions(limit: int, as_json: bool) -> None:
     """List sessions, the last active first."""
     listed = asyncio.run(views.sessions(open_backend(), limit))
@@ -95,7 +95,7 @@ def sessions(limit: int, as_json: bool) -> None:
         help="Also check against a copy of anchors.log that was kept elsewhere.",
     ),
     _session_option,
-    _json_option,
+    json_option,
 )
 def verify(files: tuple[Path, ...], name: str | None, as_json: bool) -> None:
     """Check every journal against its hash chain and its anchors. The exit code is 1 if any fails."""

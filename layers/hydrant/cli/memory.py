@@ -14,6 +14,7 @@ from hydrant.cli.options import (
     chosen_agent,
     config_option,
     is_remote,
+    json_option,
     load_config,
     open_backend,
     remote_option,
@@ -35,7 +36,6 @@ from hydrant.wiring.runtime import Runtime
 
 _Command = Callable[..., None]
 _TERMINAL = "terminal"
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def _scoped(function: _Command) -> _Command:
@@ -61,7 +61,7 @@ def command() -> None:
 
 @command.command("list")
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="How many.")
-@_json_option
+@json_option
 @_scoped
 def list_memories(limit: int, as_json: bool, **whose: Any) -> None:
     """List memories, the newest first."""
@@ -77,7 +77,7 @@ def list_memories(limit: int, as_json: bool, **whose: Any) -> None:
 
 @command.command("search")
 @click.argument("words", nargs=-1, required=True)
-@_json_option
+@json_option
 @_scoped
 def search(words: tuple[str, ...], as_json: bool, **whose: Any) -> None:
     """Search memories and past conversations."""

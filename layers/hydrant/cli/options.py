@@ -29,6 +29,7 @@ config_option = click.option(
 remote_option = click.option(
     "--remote", is_flag=True, callback=remember, expose_value=False, help="Act on the AWS deployment."
 )
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 agent_option = click.option(
     "--agent", metavar="NAME", callback=remember, expose_value=False, help="An agent other than main."
 )

@@ -12,6 +12,7 @@ from hydrant.cli.options import (
     chosen_agent,
     config_option,
     is_remote,
+    json_option,
     load_config,
     open_backend,
     remote_option,
@@ -30,7 +31,6 @@ from hydrant.sessions.inbox import Inbox
 from hydrant.sessions.lineup import stored_lineup
 
 _Command = Callable[..., None]
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _SUMMARIES = {
     "pause": "Keep a job from running until it is resumed.",
     "resume": "Go on with a paused job, from its next time.",
@@ -72,7 +72,7 @@ def command() -> None:
 
 @command.command("list")
 @click.option("--all", "ended", is_flag=True, help="Also those that are done or cancelled.")
-@_json_option
+@json_option
 @_placed
 def list_jobs(ended: bool, as_json: bool) -> None:
     """List the jobs, the next one first."""
@@ -89,7 +89,7 @@ def list_jobs(ended: bool, as_json: bool) -> None:
 @command.command("show")
 @click.argument("job_id", metavar="ID")
 @click.option("--runs", "limit", type=click.IntRange(1), default=20, show_default=True, help="How many.")
-@_json_option
+@json_option
 @_placed
 def show(job_id: str, limit: int, as_json: bool) -> None:
     """Show a job and its past runs."""

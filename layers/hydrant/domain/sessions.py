@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import secrets
 
 from hydrant.domain.errors import HydrantError
 
@@ -58,6 +59,11 @@ def delegation_of(session: str) -> int:
 def folder_of(session: str) -> str:
     """Where its blobs are."""
     return f"payloads/{derived_id(session)}"
+
+
+def fresh_key(session: str) -> str:
+    """For a blob of the session that overwrites no other."""
+    return f"{folder_of(session)}/{secrets.token_hex(16)}"
 
 
 def derived_id(*parts: str) -> str:

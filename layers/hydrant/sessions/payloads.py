@@ -1,6 +1,5 @@
 """A row's payload: in the row when small, in a blob when large."""
 
-import secrets
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,7 +7,7 @@ import msgspec
 
 from hydrant.domain.inbox import Item
 from hydrant.domain.records import FORMAT
-from hydrant.domain.sessions import folder_of
+from hydrant.domain.sessions import fresh_key
 from hydrant.ports.blobs import Blobs
 from hydrant.ports.table import Row, Value
 
@@ -24,7 +23,7 @@ async def pack(blobs: Blobs, session: str, data: bytes) -> dict[str, Value]:
     if len(data) <= INLINE_BYTES:
         return {"data": data}
     # A fresh key each time, so that a worker that has lost its lease overwrites nothing.
-    key = f"{folder_of(session)}/{secrets.token_hex(16)}"
+    key = fresh_key(session)
     await blobs.put(key, data)
     return {"blob": key}
 

@@ -1,6 +1,5 @@
 """Turns what a script or a terminal sends into a message, and stores its files."""
 
-import secrets
 import time
 from collections.abc import Awaitable, Callable
 
@@ -10,7 +9,7 @@ from hydrant.client.bodies import NewMessage, Upload
 from hydrant.domain.errors import BackendError, HydrantError
 from hydrant.domain.inbox import Attachment, AttachmentKind, Command, Message
 from hydrant.domain.scopes import scope
-from hydrant.domain.sessions import folder_of
+from hydrant.domain.sessions import fresh_key
 from hydrant.ports.blobs import Blobs
 from hydrant.sessions.door import parse
 
@@ -53,7 +52,7 @@ async def _stored(blobs: Blobs, session: str, upload: Upload) -> Attachment:
     import mimetypes
 
     mime = mimetypes.guess_type(f"file.{upload.name.rpartition('.')[2]}")[0] or "application/octet-stream"
-    blob = f"{folder_of(session)}/{secrets.token_hex(16)}"
+    blob = fresh_key(session)
     await blobs.put(blob, upload.data)
     kind = _KINDS.get(mime.partition("/")[0], "document")
     return Attachment(kind, upload.name, mime, len(upload.data), blob=blob)

@@ -5,7 +5,6 @@ import contextlib
 import logging
 import mimetypes
 import posixpath
-import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,7 +23,7 @@ from hydrant.domain import events as ev
 from hydrant.domain.errors import BackendError, HydrantError, ToolError
 from hydrant.domain.inbox import Attachment, File, Message
 from hydrant.domain.redaction import redact
-from hydrant.domain.sessions import folder_of
+from hydrant.domain.sessions import folder_of, fresh_key
 from hydrant.domain.text import clip
 from hydrant.domain.transcript import Medium
 from hydrant.ports.channels import Fetching, Refused, TryLater, Unconfirmed
@@ -151,7 +150,7 @@ class MediaDesk:
         return clip(redact(heard.strip()), TEXT_CHARACTERS)
 
     async def _keep(self, session: str, data: bytes) -> str:
-        key = f"{folder_of(session)}/{secrets.token_hex(16)}"
+        key = fresh_key(session)
         await self.services.backend.blobs.put(key, data)
         return key
 
